@@ -1,0 +1,39 @@
+//! Why a model call gave no reply.
+
+use std::time::Duration;
+
+/// A failed attempt at a model call.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    /// What can be done about it.
+    pub kind: ModelErrorKind,
+    /// The cause, for a person.
+    pub message: String,
+    /// How long the provider asked us to wait.
+    pub retry_after: Option<Duration>,
+}
+
+/// Decides whether a call is tried again, and whether the attempt may have been billed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModelErrorKind {
+    /// The request itself is at fault. Not tried again.
+    Rejected,
+    /// A bad key or an empty account: no other call would work either.
+    Account,
+    /// Too many requests. Tried again, more slowly.
+    RateLimited,
+    /// The server is down or overloaded, and did no work. Tried again.
+    Unavailable,
+    /// The reply was lost on the way, so it may have been billed. Tried again.
+    Interrupted,
+    /// A reply came, so it may have been billed, but it cannot be read. Not tried again.
+    Unreadable,
+}
+
+impl ModelError {
+    /// An error with no waiting time.
+    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+}

@@ -1,0 +1,142 @@
+//! Child processes: kept from provider keys, bounded in output, and killed with their descendants.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
+
+/// How much of a process's last words an error quotes.
+const TAIL_BYTES: usize = 4000;
+/// How long the pipes may stay open after the exit: a daemon that the child left behind may hold them for ever.
+const DRAIN: Duration = Duration::from_secs(1);
+
+/// The whole environment of child processes: ours and `.env`, less provider keys.
+#[derive(Debug, Clone, Default)]
+pub struct ChildEnv(pub Vec<(OsString, OsString)>);
+
+impl ChildEnv {
+    /// A command for `program` that sees these variables alone.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.0.iter().map(|(name, value)| (name, value)));
+        command
+    }
+}
+
+/// A running process. Dropping it before it has exited kills it and all that it started.
+#[derive(Debug)]
+pub struct Child {
+    /// The process, for its pipes.
+    pub process: Box<dyn ChildWrapper>,
+    exited: bool,
+}
+
+impl Child {
+    /// Starts `command` as the leader of a process group.
+    pub fn spawn(command: Command) -> Result<Self, String> {
+        let program = command.as_std().get_program().display().to_string();
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        let process = command.spawn().map_err(|error| format!("cannot start `{program}`: {error}"))?;
+        Ok(Self { process, exited: false })
+    }
+
+    /// Waits for the process itself, not for its descendants.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        let status = self.process.inner_mut().wait().await?;
+        self.exited = true;
+        Ok(status)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if !self.exited {
+            let _ = self.process.start_kill();
+        }
+    }
+}
+
+/// What a process left when it ended.
+#[derive(Debug)]
+pub struct Output {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output.
+    pub stdout: String,
+    /// The end of its standard error.
+    pub stderr: String,
+}
+
+/// Runs `command` to its end with `input` on standard input.
+pub async fn run(mut command: Command, input: &[u8]) -> Result<Output, String> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = Child::spawn(command)?;
+    let pipes = (child.process.stdin().take(), child.process.stdout().take(), child.process.stderr().take());
+    let (Some(mut stdin), Some(stdout_pipe), Some(stderr_pipe)) = pipes else { unreachable!("all three are piped") };
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let status = {
+        let feed = async move {
+            // A command need not read its input.
+            let _ = stdin.write_all(input).await;
+            Ok(())
+        };
+        let mut talk = std::pin::pin!(async {
+            tokio::try_join!(feed, read_capped(stdout_pipe, &mut stdout), read_tail(stderr_pipe, &mut stderr))
+        });
+        tokio::select! {
+            talked = &mut talk => match talked {
+                Ok(_) => child.wait().await,
+                Err(error) => Err(error),
+            },
+            status = child.wait() => match tokio::time::timeout(DRAIN, talk).await {
+                Ok(Err(error)) => Err(error),
+                _ => status,
+            },
+        }
+    };
+    let status = status.map_err(|error| error.to_string())?;
+    let stdout = String::from_utf8(stdout).map_err(|error| format!("its output is not UTF-8 text: {error}"))?;
+    Ok(Output { status, stdout, stderr: tail(&String::from_utf8_lossy(&stderr)).to_owned() })
+}
+
+/// The end of `text`, short enough to quote.
+pub fn tail(text: &str) -> &str {
+    let text = text.trim_end();
+    &text[text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))..]
+}
+
+async fn read_capped(pipe: impl AsyncRead + Unpin, into: &mut Vec<u8>) -> io::Result<()> {
+    if pipe.take(OUTPUT_BYTES as u64 + 1).read_to_end(into).await? > OUTPUT_BYTES {
+        return Err(too_long());
+    }
+    Ok(())
+}
+
+async fn read_tail(mut pipe: impl AsyncRead + Unpin, into: &mut Vec<u8>) -> io::Result<()> {
+    let mut total = 0;
+    loop {
+        into.reserve(TAIL_BYTES);
+        match pipe.read_buf(into).await? {
+            0 => return Ok(()),
+            read => total += read,
+        }
+        if total > OUTPUT_BYTES {
+            return Err(too_long());
+        }
+        into.drain(..into.len().saturating_sub(2 * TAIL_BYTES));
+    }
+}
+
+fn too_long() -> io::Error {
+    io::Error::other(format!("its output is over the limit of {OUTPUT_MIB} MiB"))
+}
