@@ -1,6 +1,6 @@
 //! The stated limits. Past one, the answer is a quick error that names it.
 
-/// The largest flow, agents or input file, in MiB.
+/// The largest flow, agents or input file, and the longest text that a template makes, in MiB.
 pub const FILE_MIB: usize = 64;
 /// The largest reply, command output or built-in's result, in MiB.
 pub const OUTPUT_MIB: usize = 16;
@@ -8,5 +8,20 @@ pub const OUTPUT_MIB: usize = 16;
 pub const OUTPUT_BYTES: usize = OUTPUT_MIB << 20;
 /// How deep nodes nest.
 pub const NODE_DEPTH: usize = 128;
+/// How many nodes `use` may bring into one flow.
+pub const USED_NODES: usize = 1_000_000;
 /// How deep the arrays and objects of a value nest.
-pub const VALUE_DEPTH: usize = 512;
+pub const VALUE_DEPTH: usize = 256;
+/// The most memory that one value may take, in MiB.
+pub const VALUE_MIB: usize = 1024;
+/// The longest expression, in bytes.
+pub const EXPRESSION_BYTES: usize = 10_000;
+/// The most steps of work that one expression may do; 64 bytes of data count as a step.
+pub const EXPRESSION_STEPS: u64 = 8_000_000;
+/// The largest count, such as `n` or `max_steps`.
+pub const COUNT: u64 = 1_000_000;
+
+/// Runs `work` with room on the stack for the deepest input that these limits allow.
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 16 << 20, work)
+}

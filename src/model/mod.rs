@@ -1,11 +1,24 @@
 //! What a model is asked and what it answers, and the models themselves.
 
+mod env;
 mod error;
+mod limiter;
+mod openai;
+mod price;
+mod provider;
 mod reply;
 mod request;
+mod route;
+mod scripted;
+mod usage;
 
 use futures::future::BoxFuture;
 
+pub(crate) use env::{Env, Secrets};
+pub(crate) use provider::key_variables;
+pub(crate) use route::{Connections, Route, Router};
+pub use scripted::{Scripted, ScriptedModel};
+pub use usage::Usage;
 pub use error::{ModelError, ModelErrorKind};
 pub use reply::{Finish, Reply, Tokens};
 pub use request::{Attachment, Message, Request, Role, ToolCall, ToolSpec};

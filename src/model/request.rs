@@ -33,12 +33,39 @@ pub struct Request {
     /// Further fields of the request body, sent as they are.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
+    /// Asks for an embedding of each message instead of an answer. The reply's text is a JSON list of vectors.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub embed: bool,
 }
 
 impl Request {
     /// Whether any message holds `text`.
     pub fn contains(&self, text: &str) -> bool {
         self.messages.iter().any(|message| message.content.contains(text))
+    }
+
+    /// No fewer tokens than the prompt has: a token holds at least a byte.
+    pub(crate) fn most_input_tokens(&self) -> u64 {
+        const FOR_THE_TEMPLATE: usize = 32;
+        const FOR_A_MESSAGE: usize = 8;
+        const FOR_TOOL_USE: usize = 600;
+        // Providers scale images down; the dearest counts about 48,000 tokens for one.
+        const FOR_AN_IMAGE: usize = 50_000;
+        let attachment = |file: &Attachment| FOR_AN_IMAGE + if file.is_pdf() { file.url.len() } else { 0 };
+        let call = |call: &ToolCall| FOR_A_MESSAGE + call.id.len() + call.name.len() + call.arguments.len();
+        let messages = self.messages.iter().map(|message| {
+            let parts = message.attachments.iter().map(attachment).chain(message.tool_calls.iter().map(call));
+            FOR_A_MESSAGE + message.content.len() + message.reasoning.as_ref().map_or(0, String::len) + parts.sum::<usize>()
+        });
+        let tools = if self.tools.is_empty() { 0 } else { FOR_TOOL_USE + serde_json::json!(self.tools).to_string().len() };
+        let schema = self.schema.as_ref().map_or(0, |schema| schema.to_string().len());
+        (FOR_THE_TEMPLATE + messages.sum::<usize>() + tools + schema) as u64
+    }
+
+    /// The most tokens that the reply can have, if the user set a limit.
+    pub(crate) fn most_output_tokens(&self) -> Option<u64> {
+        let extra = ["max_tokens", "max_completion_tokens"].iter().filter_map(|key| self.extra.get(*key)?.as_u64());
+        if self.embed { Some(0) } else { extra.chain(self.max_tokens).max() }
     }
 
     /// The text of the last user message.

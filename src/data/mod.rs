@@ -1,0 +1,13 @@
+//! JSON values as a run holds them, and schemas over them.
+
+mod digest;
+mod extract;
+mod schema;
+mod shared;
+pub(crate) mod text;
+
+pub(crate) use digest::Digest;
+pub(crate) use extract::find_json;
+pub(crate) use schema::Schema;
+pub use shared::Data;
+pub(crate) use shared::{as_text, from_json_or_text, type_name};

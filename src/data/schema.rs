@@ -1,0 +1,131 @@
+//! JSON Schemas, compiled once.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::text::excerpt;
+use super::{Data, find_json};
+
+/// A compiled JSON Schema.
+#[derive(Clone)]
+pub(crate) struct Schema {
+    pub json: Arc<Value>,
+    validator: Arc<jsonschema::Validator>,
+}
+
+impl Schema {
+    pub fn compile(json: &Value) -> Result<Self, String> {
+        let validator = jsonschema::validator_for(json).map_err(|error| describe(&error))?;
+        Ok(Self { json: Arc::new(json.clone()), validator: Arc::new(validator) })
+    }
+
+    /// Says where and why `value` does not match.
+    pub fn validate(&self, value: &Value) -> Result<(), String> {
+        if self.validator.is_valid(value) {
+            return Ok(());
+        }
+        Err(self.validator.iter_errors(value).take(5).map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
+    }
+
+    /// The matching value that `text` spells, or `text` itself if that matches.
+    pub fn read(&self, text: &str) -> Result<Value, String> {
+        let parsed = serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"));
+        let matching = parsed.and_then(|value| self.validate(&value).map(|()| value));
+        matching.or_else(|reason| self.as_plain_text(text).ok_or(reason))
+    }
+
+    /// The schema to ask a model for. Providers want an object, so anything else is asked for as its `value`.
+    pub fn for_model(&self) -> Arc<Value> {
+        if self.is_object() { self.json.clone() } else { Arc::new(self.inside("value", |schema| schema)) }
+    }
+
+    /// The matching value in a reply to [`Self::for_model`].
+    pub fn read_reply(&self, text: &str) -> Result<Value, String> {
+        let found = find_json(text, |mut value| {
+            if !self.is_object() && value.as_object().is_some_and(|fields| fields.keys().eq(["value"])) {
+                value = value["value"].take();
+            }
+            self.validate(&value).map(|()| value)
+        });
+        let is_prose = !text.contains(['{', '<', '`']);
+        found.or_else(|reason| self.as_plain_text(text.trim()).filter(|_| is_prose).ok_or(reason))
+    }
+
+    /// The schema of an object whose one field `key` is `shape` of this schema.
+    pub fn inside(&self, key: &str, shape: impl FnOnce(Value) -> Value) -> Value {
+        let mut inner = (*self.json).clone();
+        // References start at the root, so what they point to moves there.
+        let moved = ["$schema", "$defs", "definitions"].map(|key| Some((key, inner.as_object_mut()?.shift_remove(key)?)));
+        let mut outer = json!({ "type": "object", "properties": { key: shape(inner) }, "required": [key] });
+        for (key, value) in moved.into_iter().flatten() {
+            outer[key] = value;
+        }
+        outer
+    }
+
+    /// A flow's input with its defaults filled in, if it then matches.
+    pub fn complete(&self, input: &Data) -> Result<Data, String> {
+        let mut value = match &**input {
+            Value::Null if self.json.get("default").is_some() => self.json["default"].clone(),
+            Value::Null if self.is_object() => Map::new().into(),
+            Value::String(text) if !self.validator.is_valid(input) => super::from_json_or_text(text),
+            other => other.clone(),
+        };
+        self.fill_defaults(&self.json, &mut value);
+        self.validate(&value)?;
+        Ok(value.into())
+    }
+
+    /// The schema of the field `key`.
+    #[cfg(feature = "cli")]
+    pub fn property(&self, key: &str) -> Option<&Value> {
+        Some(self.follow(self.follow(&self.json).get("properties")?.get(key)?))
+    }
+
+    fn fill_defaults(&self, schema: &Value, value: &mut Value) {
+        let schema = self.follow(schema);
+        match value {
+            Value::Object(fields) => {
+                for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+                    if let Some(field) = fields.get_mut(key) {
+                        self.fill_defaults(property, field);
+                    } else if let Some(default) = property.get("default").or(self.follow(property).get("default")) {
+                        fields.insert(key.clone(), default.clone());
+                    }
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.fill_defaults(&schema["items"], item)),
+            _ => {}
+        }
+    }
+
+    fn follow<'a>(&'a self, schema: &'a Value) -> &'a Value {
+        schema["$ref"].as_str().and_then(|target| self.json.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
+    }
+
+    fn is_object(&self) -> bool {
+        let root = self.follow(&self.json);
+        root["type"] == "object" || root.get("properties").is_some()
+    }
+
+    fn as_plain_text(&self, text: &str) -> Option<Value> {
+        Some(text.into()).filter(|text| !self.is_object() && self.validator.is_valid(text))
+    }
+}
+
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    let shown = excerpt(&error.instance().to_string(), 80).into_owned();
+    let cause = error.masked_with(shown).to_string();
+    match error.instance_path().as_str() {
+        "" => cause,
+        place => format!("at {place}: {cause}"),
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.json.fmt(f)
+    }
+}

@@ -1,0 +1,152 @@
+//! A JSON value that is shared rather than copied.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+use yoke::Yoke;
+
+use crate::limits::{VALUE_DEPTH, VALUE_MIB};
+
+/// A shared JSON value, or a part of one. It dereferences to [`Value`], and cloning it copies nothing.
+#[derive(Clone)]
+pub struct Data(Yoke<&'static Value, Arc<Value>>);
+
+impl Data {
+    /// A value that a run has put together, unless it is past the limits on depth and size.
+    pub(crate) fn built(value: Value) -> Result<Self, String> {
+        measure(&value, 0, &mut (VALUE_MIB << 20))?;
+        Ok(value.into())
+    }
+
+    /// The values as one array.
+    pub(crate) fn array(items: impl IntoIterator<Item = Self>) -> Result<Self, String> {
+        let mut room = VALUE_MIB << 20;
+        let items = items.into_iter().map(|item| measure(&item, 1, &mut room).map(|()| item.into_value()));
+        Ok(Value::Array(items.collect::<Result<_, _>>()?).into())
+    }
+
+    pub(crate) fn null() -> Self {
+        Value::Null.into()
+    }
+
+    /// A field or an item, without a copy.
+    pub(crate) fn part(&self, index: impl serde_json::value::Index) -> Option<Self> {
+        self.0.try_map_project_cloned(|value, _| value.get(index).ok_or(())).map(Self).ok()
+    }
+
+    /// Whether both are the very same value, not just equal ones.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        std::ptr::eq::<Value>(&**self, &**other)
+    }
+
+    /// The value itself, copied only if it is still shared.
+    pub fn into_value(self) -> Value {
+        if std::ptr::eq::<Value>(&*self, &**self.0.backing_cart()) {
+            Arc::unwrap_or_clone(self.0.into_backing_cart())
+        } else {
+            (*self).clone()
+        }
+    }
+
+    /// The value as a `T`. JSON text of a `T`, as models and commands write it, will do too.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        T::deserialize(&**self).or_else(|error| self.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error))
+    }
+}
+
+fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<(), String> {
+    if depth > VALUE_DEPTH {
+        return Err(format!("a value is nested deeper than the limit of {VALUE_DEPTH}"));
+    }
+    let size = size_of::<Value>() + value.as_str().map_or(0, str::len);
+    *room = room.checked_sub(size).ok_or_else(|| format!("a value is over the limit of {VALUE_MIB} MiB"))?;
+    match value {
+        Value::Array(items) => items.iter().try_for_each(|item| measure(item, depth + 1, room)),
+        Value::Object(fields) => fields.values().try_for_each(|field| measure(field, depth + 1, room)),
+        _ => Ok(()),
+    }
+}
+
+/// A string as it is, anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+/// The JSON that `text` spells, or else the text.
+pub(crate) fn from_json_or_text(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}
+
+/// The value's type, as a message says it.
+pub(crate) fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "text",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    }
+}
+
+impl From<Arc<Value>> for Data {
+    fn from(value: Arc<Value>) -> Self {
+        Self(Yoke::attach_to_cart(value, |value| value))
+    }
+}
+
+impl From<Value> for Data {
+    fn from(value: Value) -> Self {
+        Arc::new(value).into()
+    }
+}
+
+impl From<String> for Data {
+    fn from(text: String) -> Self {
+        Value::String(text).into()
+    }
+}
+
+impl Deref for Data {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        self.0.get()
+    }
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl fmt::Debug for Data {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", **self)
+    }
+}
+
+/// A string as it is, anything else as JSON.
+impl fmt::Display for Data {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&as_text(self))
+    }
+}
+
+impl Serialize for Data {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (**self).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Data {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(Self::from)
+    }
+}

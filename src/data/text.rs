@@ -1,0 +1,51 @@
+//! Text for people: near names, excerpts and harmless control characters.
+
+use std::borrow::Cow;
+
+/// The candidate that `wrong` is most likely a slip for.
+pub(crate) fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    let allowed = (wrong.chars().count() / 3).clamp(1, 4);
+    let comparable = candidates.into_iter().filter(|name| name.len().abs_diff(wrong.len()) <= 8 && name.len() < 200);
+    let scored = comparable.map(|name| (strsim::osa_distance(&wrong, &name.to_lowercase()), name));
+    scored.filter(|(distance, _)| *distance <= allowed).min().map(|(_, name)| name)
+}
+
+/// "did you mean" for a slip, or else a list of the `plural` that there are.
+pub(crate) fn suggest<'a>(wrong: &str, plural: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    match nearest(wrong, candidates.iter().copied()) {
+        Some(name) => Some(format!("did you mean `{name}`?")),
+        None => (!candidates.is_empty()).then(|| format!("the {plural} here are {}", list(&candidates))),
+    }
+}
+
+/// Names in backticks, the first two dozen of them.
+pub(crate) fn list(names: &[impl AsRef<str>]) -> String {
+    let shown: Vec<_> = names.iter().take(24).map(|name| format!("`{}`", excerpt(name.as_ref(), 60))).collect();
+    shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
+}
+
+/// The start of `text`, at most `chars` long.
+pub(crate) fn excerpt(text: &str, chars: usize) -> Cow<'_, str> {
+    text.char_indices().nth(chars).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+}
+
+/// "1 call", "2 calls".
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `text` with all that a terminal would obey, or that would reorder or hide it, spelt out.
+pub(crate) fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let hidden = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        if hidden || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

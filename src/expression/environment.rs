@@ -1,0 +1,146 @@
+//! The filters, tests and functions that expressions have.
+
+use std::cmp::Ordering;
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use minijinja::value::{Kwargs, Rest, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
+
+use super::bridge::{from_jinja, to_jinja};
+use crate::data::text::{excerpt, suggest};
+use crate::data::{find_json, type_name};
+use crate::limits::EXPRESSION_STEPS;
+
+// MiniJinja cannot list its own, and the checker must know them.
+pub(super) const FILTERS: &[&str] = &[
+    "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "count", "d", "default", "dictsort", "e", "escape",
+    "first", "float", "format", "fromjson", "groupby", "indent", "int", "items", "join", "last", "length", "lines",
+    "list", "lower", "map", "max", "min", "pprint", "reject", "rejectattr", "replace", "reverse", "round", "safe",
+    "select", "selectattr", "slice", "sort", "split", "string", "sum", "tally", "title", "tojson", "trim", "unique",
+    "upper", "urlencode", "zip",
+];
+pub(super) const TESTS: &[&str] = &[
+    "boolean", "defined", "divisibleby", "endingwith", "eq", "equalto", "even", "false", "float", "ge", "greaterthan",
+    "gt", "in", "int", "integer", "iterable", "le", "lessthan", "lower", "lt", "mapping", "ne", "none", "number", "odd",
+    "sameas", "sequence", "startingwith", "string", "true", "undefined", "upper",
+];
+pub(super) const FUNCTIONS: &[&str] = &["dict", "range"];
+
+pub(super) fn get() -> &'static Environment<'static> {
+    static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_fuel(Some(EXPRESSION_STEPS));
+        environment.add_filter("fromjson", fromjson);
+        environment.add_filter("tally", tally);
+        environment.add_filter("chunks", chunks);
+        environment.add_filter("_alike", alike);
+        environment.add_function("_field", field);
+        environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
+        let orders: [(&[&str], fn(Ordering) -> bool); 4] = [
+            (&["lt", "lessthan", "<"], Ordering::is_lt),
+            (&["le", "<="], Ordering::is_le),
+            (&["gt", "greaterthan", ">"], Ordering::is_gt),
+            (&["ge", ">="], Ordering::is_ge),
+        ];
+        for (names, holds) in orders {
+            for name in names {
+                environment.add_test(*name, move |left: &Value, right: &Value| order(left, right).map(holds));
+            }
+        }
+        environment
+    });
+    &ENVIRONMENT
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message.into())
+}
+
+fn described(value: &Value) -> String {
+    from_jinja(value).map_or("an undefined value".into(), |data| match type_name(&data) {
+        "null" => "null".into(),
+        kind => format!("{kind} ({})", excerpt(&(*data).to_string(), 60)),
+    })
+}
+
+fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
+    if left.kind() == right.kind() && !matches!(left.kind(), ValueKind::None | ValueKind::Undefined | ValueKind::Map) {
+        return Ok(left.cmp(right));
+    }
+    let advice = if left.is_number() && right.as_str().is_some() || right.is_number() && left.as_str().is_some() { "; convert the text with `| float`" } else { "" };
+    Err(invalid(format!("cannot order {} and {}{advice}", described(left), described(right))))
+}
+
+/// Passes on a list that `sort`, `min` or `max` can order, given their arguments.
+fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+    let attribute = options.peek::<Option<&str>>("attribute")?.and_then(|paths| paths.split(',').next());
+    let key = |item: Value| attribute.iter().flat_map(|path| path.split('.')).fold(item, |value, name| {
+        value.get_item(&name.parse::<usize>().map_or_else(|_| name.into(), Value::from)).unwrap_or_default()
+    });
+    let mut keys = items.try_iter()?.take(EXPRESSION_STEPS as usize).map(key);
+    if let Some(first) = keys.next() {
+        keys.try_for_each(|other| order(&first, &other).map(drop))?;
+    }
+    Ok(items)
+}
+
+fn field(parent: &Value, key: &Value, spelt: &str) -> Result<Value, Error> {
+    let found = parent.get_item(key).ok().filter(|value| !value.is_undefined());
+    found.ok_or_else(|| invalid(missing(spelt, parent, &key.to_string())))
+}
+
+/// Why `spelt` is undefined: `parent` has no `key`.
+pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
+    let cause = match parent.kind() {
+        ValueKind::Map => {
+            let keys: Vec<_> = parent.try_iter().into_iter().flatten().map(|key| key.to_string()).collect();
+            let help = suggest(key, "fields", keys.iter().map(String::as_str));
+            format!("there is no field `{key}`{}", help.map(|help| format!("; {help}")).unwrap_or_default())
+        }
+        ValueKind::String if parent.as_str().is_some_and(|text| text.trim_start().starts_with(['{', '[', '`'])) => {
+            format!("{} has no `{key}`; parse it with `| fromjson`, or give its node an `output_schema`", described(parent))
+        }
+        _ => format!("{} has no `{key}`", described(parent)),
+    };
+    format!("`{spelt}` is undefined: {cause}")
+}
+
+/// The JSON in a text, code fences or not.
+fn fromjson(value: Value) -> Result<Value, Error> {
+    let Some(text) = value.as_str() else { return Ok(value) };
+    let parsed = find_json(text, Ok).map_err(|cause| invalid(format!("cannot parse {}: {cause}", described(&value))))?;
+    Ok(to_jinja(parsed.into()))
+}
+
+/// `{value, count}` for each distinct item, the commonest first, and then the earliest.
+fn tally(items: Vec<Value>) -> Result<Value, Error> {
+    let mut counts = IndexMap::new();
+    for item in items {
+        let mut key = from_jinja(&item).map_err(invalid)?.into_value();
+        key.sort_all_objects();
+        counts.entry(key.to_string()).or_insert((item, 0_usize)).1 += 1;
+    }
+    counts.sort_by(|_, (_, left), _, (_, right)| right.cmp(left));
+    Ok(counts.into_values().map(|(value, count)| context! { value, count }).collect())
+}
+
+/// A list in parts of `size` items, or a text in parts of at most `size` characters, cut at the best break in each.
+fn chunks(value: Value, size: usize) -> Result<Value, Error> {
+    if size == 0 {
+        return Err(invalid("`chunks` needs a size of 1 or more"));
+    }
+    let Some(mut text) = value.as_str() else {
+        let items: Vec<_> = value.try_iter()?.take(EXPRESSION_STEPS as usize).collect();
+        return Ok(items.chunks(size).map(|part| Value::from(part.to_vec())).collect());
+    };
+    let mut parts = Vec::new();
+    while let Some((limit, _)) = text.char_indices().nth(size) {
+        let break_after = |mark: &&str| text[..limit].rfind(*mark).map(|at| at + mark.len()).filter(|end| *end > limit / 2);
+        let (part, rest) = text.split_at(["\n\n", "\n", ". ", "。", " "].iter().find_map(break_after).unwrap_or(limit));
+        parts.push(part);
+        text = rest;
+    }
+    Ok(parts.into_iter().chain(Some(text).filter(|rest| !rest.is_empty())).map(Value::from).collect())
+}

@@ -1,0 +1,112 @@
+//! Text to [`Flow`]. A mistake is noted and loading goes on, so that all can be reported at once.
+
+mod document;
+mod fields;
+mod node;
+mod patterns;
+mod simpliflow;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+pub(crate) use patterns::{PATTERNS, pattern};
+
+use crate::flow::{Document, Flow};
+use crate::source::{Diagnostic, Diagnostics, Source};
+
+/// As much of a flow as could be read.
+pub(crate) struct Loaded {
+    pub flow: Flow,
+    pub problems: Vec<Diagnostic>,
+    /// Where the nodes with problems start: what else is wrong with them as a whole follows from those.
+    pub faulty_nodes: Vec<usize>,
+    pub is_simpliflow: bool,
+}
+
+/// Reads one file.
+struct Loader<'a> {
+    source: &'a Arc<Source>,
+    problems: Vec<Diagnostic>,
+    faulty_nodes: Vec<usize>,
+    depth: usize,
+}
+
+impl<'a> Loader<'a> {
+    fn new(source: &'a Arc<Source>) -> Self {
+        Self { source, problems: Vec::new(), faulty_nodes: Vec::new(), depth: 0 }
+    }
+}
+
+pub(crate) fn load(source: &Arc<Source>) -> Result<Loaded, Diagnostic> {
+    let tree = source.parse()?;
+    let mut loader = Loader::new(source);
+    let is_simpliflow = simpliflow::recognises(&tree);
+    let flow = if is_simpliflow { loader.simpliflow(tree) } else { loader.node(tree) };
+    Ok(Loaded { flow, problems: loader.problems, faulty_nodes: loader.faulty_nodes, is_simpliflow })
+}
+
+pub(crate) fn load_agents(source: &Arc<Source>) -> Result<Document, Diagnostics> {
+    let mut loader = Loader::new(source);
+    let document = loader.agents_file(source.parse()?);
+    unless_faulty(document, loader.problems)
+}
+
+fn unless_faulty<T>(loaded: T, problems: Vec<Diagnostic>) -> Result<T, Diagnostics> {
+    let problems = Diagnostics::from(problems);
+    if problems.has_errors() {
+        return Err(problems);
+    }
+    problems.iter().for_each(|warning| tracing::warn!("{}", warning.message));
+    Ok(loaded)
+}
+
+impl Flow {
+    /// Loads a flow file: JSON or YAML that holds a node, a document or a simpliflow list.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
+        Self::from_source(&Source::read(path.as_ref())?)
+    }
+
+    /// The JSON Schema of flow files and agents files, for editors.
+    pub fn file_schema() -> Value {
+        let mut generator = schemars::generate::SchemaSettings::draft07().into_generator();
+        let (node, simpliflow) = (generator.subschema_for::<Self>(), simpliflow::schema(&mut generator));
+        json!({
+            "$schema": generator.settings().meta_schema,
+            "title": "nestflow flow",
+            "if": { "required": ["agents"], "properties": { "agents": { "type": "array" } }, "not": { "type": "object", "required": ["agent"] } },
+            "then": simpliflow,
+            "else": node,
+            "definitions": generator.take_definitions(true),
+        })
+    }
+
+    fn from_source(source: &Arc<Source>) -> Result<Self, Diagnostics> {
+        let loaded = load(source)?;
+        unless_faulty(loaded.flow, loaded.problems)
+    }
+}
+
+/// Loads JSON or YAML text. Its paths are relative to the working folder.
+impl std::str::FromStr for Flow {
+    type Err = Diagnostics;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostics> {
+        Self::from_source(&Source::new("<text>", text))
+    }
+}
+
+impl<'de> Deserialize<'de> for Flow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        format!("{:#}", Value::deserialize(deserializer)?).parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl Document {
+    /// Loads an agents file: a document without `flow`.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
+        load_agents(&Source::read(path.as_ref())?)
+    }
+}

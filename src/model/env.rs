@@ -1,0 +1,84 @@
+//! Environment variables, and the keys among them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::source::read_text;
+
+/// Variables that a registry reads keys and addresses from. The process's own are never changed.
+#[derive(Clone, Default)]
+pub(crate) struct Env(Arc<BTreeMap<OsString, OsString>>);
+
+impl Env {
+    /// The process's variables, and those of `.env` in `folder` that it lacks.
+    pub fn load(folder: &Path) -> Result<Self, String> {
+        let mut variables = BTreeMap::new();
+        let file = folder.join(".env");
+        if file.is_file() {
+            let text = read_text(&file)?.replace("\r\n", "\n");
+            for entry in dotenvy::from_read_iter(text.as_bytes()) {
+                let (name, value) = entry.map_err(|error| {
+                    // The error quotes the line, which may hold a key.
+                    let dotenvy::Error::LineParse(faulty, _) = error else { return format!("cannot read {}", file.display()) };
+                    let line = text.find(faulty.trim_end()).map_or(0, |start| text[..start].matches('\n').count()) + 1;
+                    format!("{}:{line}: expected NAME=value, with quotes around a value that has spaces", file.display())
+                })?;
+                variables.insert(name.into(), value.into());
+            }
+        }
+        variables.extend(std::env::vars_os().filter(|(name, value)| !value.is_empty() || !variables.contains_key(name)).collect::<Vec<_>>());
+        Ok(Self(variables.into()))
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+    }
+
+    /// A blank variable counts as not set.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(std::ffi::OsStr::new(name))?.to_str().map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    /// What a child process may see: the process's variables and ours, but not the keys in `key_names`.
+    pub fn without(&self, key_names: &[String]) -> Vec<(OsString, OsString)> {
+        let secrets = self.secrets(key_names);
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().chain((*self.0).clone()).collect();
+        variables.retain(|name, value| {
+            !key_names.iter().any(|key| **key == **name) && !secrets.0.iter().any(|secret| value.to_string_lossy().contains(secret))
+        });
+        variables.into_iter().collect()
+    }
+
+    pub fn secrets(&self, key_names: &[String]) -> Secrets {
+        // A stand-in such as "none" is no secret, and hiding it would garble ordinary text.
+        Secrets(key_names.iter().filter_map(|name| self.get(name)).filter(|key| key.len() >= 12).map(String::from).collect())
+    }
+}
+
+/// The values of provider keys, to be struck from whatever enters a run.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn strike(&self, text: &mut String) {
+        for secret in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, "[key]");
+            }
+        }
+    }
+
+    pub fn strike_all(&self, value: &mut Value) {
+        match value {
+            _ if self.0.is_empty() => {}
+            Value::String(text) => self.strike(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.strike_all(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.strike_all(field)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Paces the requests to one endpoint: by the user's limits, and by what its refusals teach.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::flow::ProviderSpec;
+
+/// The learnt limit is a number of requests in this time.
+const WINDOW: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Limiter {
+    state: Mutex<State>,
+    /// Callers wait their turn here, so that only the first watches the clock.
+    queue: tokio::sync::Mutex<()>,
+    freed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    limits: ProviderSpec,
+    /// Nothing starts before this.
+    closed_until: Option<Instant>,
+    in_flight: u64,
+    answered: u64,
+    window: Window,
+    /// Requests in a window; unlimited until a first refusal.
+    allowance: Option<u64>,
+    /// Full windows in a row with no refusal.
+    clean_windows: u32,
+}
+
+#[derive(Default)]
+struct Window {
+    start: Option<Instant>,
+    sent: u64,
+    refused: u64,
+}
+
+/// Leave to send one request. Dropping it ends the request.
+pub(crate) struct Permit<'a>(&'a Limiter);
+
+impl Limiter {
+    /// The one limiter of the process for `address`. The user's `limits`, if any, replace earlier ones.
+    pub(super) fn shared(address: &str, limits: Option<&ProviderSpec>) -> Arc<Self> {
+        static ALL: LazyLock<Mutex<HashMap<String, Arc<Limiter>>>> = LazyLock::new(Mutex::default);
+        let limiter = ALL.lock().entry(address.into()).or_default().clone();
+        if let Some(limits) = limits {
+            limiter.state.lock().limits = limits.clone();
+        }
+        limiter
+    }
+
+    /// Waits until a request of about `tokens` may start.
+    pub async fn admit(&self, tokens: u64) -> Permit<'_> {
+        let _turn = self.queue.lock().await;
+        loop {
+            let admitted = self.state.lock().admit(Instant::now(), tokens);
+            match admitted {
+                Ok(()) => return Permit(self),
+                Err(Some(time)) => tokio::time::sleep_until(time).await,
+                Err(None) => self.freed.notified().await,
+            }
+        }
+    }
+
+    /// The endpoint has said that nothing is left for `wait`.
+    pub(super) fn close_for(&self, wait: Duration) {
+        let mut state = self.state.lock();
+        state.closed_until = state.closed_until.max(Some(Instant::now() + wait));
+    }
+
+    /// How many requests the endpoint has answered: while this grows, a refusal is only a matter of turns.
+    pub fn answered(&self) -> u64 {
+        self.state.lock().answered
+    }
+}
+
+impl State {
+    /// Counts a request in, or says until when to wait; `None` is until another ends.
+    fn admit(&mut self, now: Instant, tokens: u64) -> Result<(), Option<Instant>> {
+        if self.closed_until.is_some_and(|time| now < time) {
+            return Err(self.closed_until);
+        }
+        if self.limits.concurrency.is_some_and(|most| self.in_flight >= most) {
+            return Err(None);
+        }
+        let window_end = self.window.start.map_or(now, |start| start + WINDOW);
+        if now >= window_end {
+            self.learn();
+            self.window = Window { start: Some(now), ..Window::default() };
+        } else if self.allowance.is_some_and(|most| self.window.sent >= most) {
+            return Err(Some(window_end));
+        }
+        self.window.sent += 1;
+        self.in_flight += 1;
+        let shares = [self.limits.requests_per_minute.map(|most| 1.0 / most), self.limits.tokens_per_minute.map(|most| (tokens as f64 / most).min(1.0))];
+        self.closed_until = shares.into_iter().flatten().reduce(f64::max).map(|share| now + Duration::from_secs(60).mul_f64(share));
+        Ok(())
+    }
+
+    /// After refusals, allows what got through. After none, allows more, by steps that double.
+    fn learn(&mut self) {
+        let Window { sent, refused, .. } = self.window;
+        if refused > 0 {
+            self.allowance = Some(sent.saturating_sub(refused).max(1));
+            self.clean_windows = 0;
+        } else if let Some(allowance) = self.allowance.filter(|allowance| sent >= *allowance) {
+            self.allowance = Some(allowance + (allowance.div_ceil(16) << self.clean_windows.min(4)));
+            self.clean_windows += 1;
+        }
+    }
+}
+
+impl Permit<'_> {
+    /// The request was answered, and took `unforeseen` tokens more than it was admitted with.
+    pub fn answered(self, unforeseen: u64) {
+        let mut state = self.0.state.lock();
+        state.answered += 1;
+        if let Some(most) = state.limits.tokens_per_minute {
+            let debt = Duration::from_secs(60).mul_f64((unforeseen as f64 / most).min(1.0));
+            state.closed_until = Some(state.closed_until.unwrap_or_else(Instant::now) + debt);
+        }
+    }
+
+    /// The request was refused as one too many, and the endpoint is to be left alone for `wait`.
+    pub fn refused(self, wait: Duration) {
+        self.0.close_for(wait);
+        self.0.state.lock().window.refused += 1;
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().in_flight -= 1;
+        self.0.freed.notify_one();
+    }
+}

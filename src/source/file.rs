@@ -1,0 +1,130 @@
+//! The text that a flow came from.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Diagnostic, Diagnostics, Place, Tree, json, yaml};
+use crate::limits::{FILE_MIB, with_stack};
+
+/// A JSON or YAML text.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Source {
+    /// What messages call it: the path as the user wrote it.
+    pub name: String,
+    /// Its absolute path, or one in the working folder for a text that is no file.
+    pub path: PathBuf,
+    pub text: String,
+    /// Parsed a second time only if a message needs a position.
+    #[serde(skip)]
+    positions: OnceLock<Option<Tree>>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        let name = name.into();
+        Self::at(std::path::absolute(&name).unwrap_or_default(), name, text.into())
+    }
+
+    pub fn at(path: PathBuf, name: String, text: String) -> Arc<Self> {
+        Arc::new(Self { name, path, text, positions: OnceLock::new() })
+    }
+
+    pub fn read(path: &Path) -> Result<Arc<Self>, Diagnostic> {
+        Ok(Self::new(path.display().to_string(), read_text(path).map_err(Diagnostic::error)?))
+    }
+
+    /// The folder that its paths are relative to.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    pub fn parse(self: &Arc<Self>) -> Result<Tree, Diagnostic> {
+        let extension = self.path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_json = match extension.to_str() {
+            Some("json" | "jsonc") => true,
+            Some("yaml" | "yml") => false,
+            _ => self.text.trim_start().starts_with(['{', '[', '/']),
+        };
+        let parsed = with_stack(|| if is_json { json::parse(&self.text) } else { yaml::parse(&self.text) });
+        match parsed {
+            Ok(Some(tree)) => Ok(tree),
+            Ok(None) => Err(Diagnostic::error(format!("{} is empty", self.name))),
+            Err((message, span)) => Err(Diagnostic::error(message).at(Place::Span(self.clone(), span))),
+        }
+    }
+
+    /// The whole text as one value.
+    pub fn value(self: &Arc<Self>) -> Result<Value, Diagnostics> {
+        let mut problems = Vec::new();
+        let value = self.parse()?.into_value(self, &mut problems);
+        if problems.is_empty() { Ok(value) } else { Err(problems.into()) }
+    }
+
+    pub(super) fn positions(self: &Arc<Self>) -> Option<&Tree> {
+        self.positions.get_or_init(|| self.parse().ok()).as_ref()
+    }
+
+    /// The line and column of a byte, from 1.
+    pub(super) fn line_and_column(&self, offset: usize) -> (usize, usize) {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        (before.matches('\n').count() + 1, before.rsplit('\n').next().map_or(0, |line| line.chars().count()) + 1)
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// A file's text, within the limit on its size.
+pub(crate) fn read_text(path: &Path) -> Result<String, String> {
+    std::fs::File::open(path).and_then(decode).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark, within the limit on a file's size.
+pub(crate) fn decode(bytes: impl Read) -> io::Result<String> {
+    let mut text = Vec::new();
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    if decoder.take((FILE_MIB << 20) as u64 + 1).read_to_end(&mut text)? > FILE_MIB << 20 {
+        return Err(io::Error::other(format!("it is over the limit of {FILE_MIB} MiB")));
+    }
+    String::from_utf8(text).map_err(|error| {
+        let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+        io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+    })
+}
+
+/// Where in a file something was written. It is no part of a flow's meaning, so all origins are equal.
+#[derive(Debug, Clone, Default)]
+pub struct Origin(pub(crate) Option<(Arc<Source>, usize)>);
+
+impl Origin {
+    pub(crate) fn source(&self) -> Option<&Arc<Source>> {
+        self.0.as_ref().map(|(source, _)| source)
+    }
+
+    /// The folder that paths written here are relative to.
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.source().map_or_else(|| std::env::current_dir().unwrap_or_default(), |source| source.folder().into())
+    }
+
+    /// `file:line:column`.
+    pub(crate) fn position(&self) -> Option<String> {
+        let (source, offset) = self.0.as_ref()?;
+        let (line, column) = source.line_and_column(*offset);
+        Some(format!("{}:{line}:{column}", source.name))
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,54 @@
+//! JSON with comments and trailing commas.
+
+use std::ops::Range;
+
+use jsonc_parser::ast::Value as Ast;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{CollectOptions, ParseOptions};
+
+use super::{Entry, Shape, Tree};
+use crate::limits::NODE_DEPTH;
+
+const DIALECT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT).map_err(|error| {
+        let span = error.range().start..error.range().end;
+        let message = match (error.kind(), text[text.floor_char_boundary(span.start)..].chars().next()) {
+            (ParseErrorKind::NestingDepthExceeded, _) => format!("nested too deep: the limit is {NODE_DEPTH} nodes"),
+            (_, Some('“' | '”' | '‘' | '’')) => "invalid JSON: this is a curly quote; type a straight one (\")".into(),
+            (kind, _) => format!("invalid JSON: {}", kind.to_string().to_lowercase()),
+        };
+        (message, span)
+    })?;
+    Ok(parsed.value.map(convert))
+}
+
+fn convert(ast: Ast<'_>) -> Tree {
+    let span = ast.start()..ast.end();
+    let shape = match ast {
+        Ast::Array(array) => Shape::Array(array.elements.into_iter().map(convert).collect()),
+        Ast::Object(object) => {
+            let entries = object.properties.into_iter().map(|property| Entry {
+                key_span: property.name.start()..property.name.end(),
+                key: property.name.into_string(),
+                value: convert(property.value),
+            });
+            Shape::Object(entries.collect())
+        }
+        scalar => Shape::Scalar(scalar.into()),
+    };
+    Tree { span, shape }
+}

@@ -1,0 +1,13 @@
+//! Files as text and as trees with positions, and the messages that point into them.
+
+mod diagnostic;
+mod file;
+mod json;
+mod tree;
+mod yaml;
+
+pub(crate) use diagnostic::Place;
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use file::Origin;
+pub(crate) use file::{Source, decode, read_text};
+pub(crate) use tree::{Entry, Shape, Tree};
