@@ -12,7 +12,7 @@ use tokio::process::Command;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 
 /// How much of a process's last words an error quotes.
-const TAIL_BYTES: usize = 4000;
+pub const TAIL_BYTES: usize = 4000;
 /// How long the pipes may stay open after the exit: a daemon that the child left behind may hold them for ever.
 const DRAIN: Duration = Duration::from_secs(1);
 

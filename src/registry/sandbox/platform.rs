@@ -1,0 +1,19 @@
+//! Systems that have no sandbox.
+
+use std::path::Path;
+
+use tokio::process::Command;
+
+use super::Limits;
+
+const REASON: &str = "there is no sandbox on this system: it needs Linux on x86-64 or ARM64";
+
+pub(super) fn probe() -> Result<(), String> {
+    Err(REASON.into())
+}
+
+pub(super) async fn confined(_python: &Path, _scratch: &Path, _limits: Limits) -> Result<Command, String> {
+    Err(REASON.into())
+}
+
+pub(super) fn limit_heap(_command: &mut Command, _limits: Limits) {}
