@@ -4,11 +4,13 @@ mod bridge;
 mod environment;
 mod rewrite;
 mod split;
+mod template;
 
 use minijinja::Value as Jinja;
 use minijinja::machinery::parse_expr;
 
 pub(crate) use split::{Piece, split};
+pub(crate) use template::{Bound, JsonTemplate, Lookup, Part, Slot, Template, Variable};
 
 use crate::data::Data;
 use crate::limits::{EXPRESSION_BYTES, EXPRESSION_STEPS};
@@ -30,6 +32,7 @@ pub(crate) struct Read {
 }
 
 /// Why an expression does not compile.
+#[derive(Debug)]
 pub(crate) struct Mistake {
     pub message: String,
     pub help: Option<String>,

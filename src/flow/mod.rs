@@ -4,6 +4,7 @@ mod build;
 mod document;
 mod fields;
 mod nodes;
+mod path;
 mod schema;
 mod serialize;
 mod wrap;
@@ -14,6 +15,8 @@ pub use build::*;
 pub use document::{Agent, Allow, Document, FunctionSpec, McpServer, Price, ProviderSpec};
 pub use fields::{Budget, Count, Item, Meta, Next, OnError, OnExhausted, OneOrMany, Retry, Role};
 pub use nodes::*;
+pub use path::Path;
+pub(crate) use path::{Segment, path_order};
 pub(crate) use schema::Wrappers;
 
 /// A workflow: a node, which yields one JSON value, or a wrapper around another flow.

@@ -19,6 +19,7 @@ use crate::source::{Diagnostic, Diagnostics, Source};
 
 /// As much of a flow as could be read.
 pub(crate) struct Loaded {
+    pub source: Arc<Source>,
     pub flow: Flow,
     pub problems: Vec<Diagnostic>,
     /// Where the nodes with problems start: what else is wrong with them as a whole follows from those.
@@ -45,7 +46,7 @@ pub(crate) fn load(source: &Arc<Source>) -> Result<Loaded, Diagnostic> {
     let mut loader = Loader::new(source);
     let is_simpliflow = simpliflow::recognises(&tree);
     let flow = if is_simpliflow { loader.simpliflow(tree) } else { loader.node(tree) };
-    Ok(Loaded { flow, problems: loader.problems, faulty_nodes: loader.faulty_nodes, is_simpliflow })
+    Ok(Loaded { source: source.clone(), flow, problems: loader.problems, faulty_nodes: loader.faulty_nodes, is_simpliflow })
 }
 
 pub(crate) fn load_agents(source: &Arc<Source>) -> Result<Document, Diagnostics> {

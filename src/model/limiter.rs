@@ -12,6 +12,8 @@ use crate::flow::ProviderSpec;
 
 /// The learnt limit is a number of requests in this time.
 const WINDOW: Duration = Duration::from_secs(1);
+/// Leaves room within the 1,024 files that a process may usually have open.
+const USUAL_CONCURRENCY: u64 = 512;
 
 #[derive(Default)]
 pub(crate) struct Limiter {
@@ -87,7 +89,7 @@ impl State {
         if self.closed_until.is_some_and(|time| now < time) {
             return Err(self.closed_until);
         }
-        if self.limits.concurrency.is_some_and(|most| self.in_flight >= most) {
+        if self.in_flight >= self.limits.concurrency.unwrap_or(USUAL_CONCURRENCY) {
             return Err(None);
         }
         let window_end = self.window.start.map_or(now, |start| start + WINDOW);

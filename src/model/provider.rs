@@ -14,6 +14,8 @@ pub(super) struct Provider {
     /// Its id in the price table.
     pub priced_as: Option<&'static str>,
     pub structured: Structured,
+    /// Whether it can be given tools and a `response_format` at once. Others refuse, or never call the tools.
+    pub structured_with_tools: bool,
     /// The field that it reads the limit on a reply's tokens from.
     pub limit_field: &'static str,
     /// The field that it reads the seed from.
@@ -45,6 +47,7 @@ pub(super) const GENERIC: Provider = Provider {
     is_local: false,
     priced_as: None,
     structured: Structured::Schema,
+    structured_with_tools: false,
     limit_field: "max_tokens",
     seed_field: "seed",
     usual_limit: 4096,
@@ -63,6 +66,7 @@ const fn local(prefix: &'static str, base_url: &'static str, keys: &'static [&'s
 }
 
 pub(super) const OPENAI: Provider = Provider {
+    structured_with_tools: true,
     limit_field: "max_completion_tokens",
     usual_limit: 16_384,
     ..hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"], "openai")

@@ -44,6 +44,17 @@ impl Request {
         self.messages.iter().any(|message| message.content.contains(text))
     }
 
+    /// Takes over the model and the sampling settings that `agent` gives.
+    pub(crate) fn apply(&mut self, agent: &crate::flow::Agent) {
+        agent.model.iter().for_each(|model| self.model.clone_from(model));
+        agent.stop.iter().for_each(|texts| self.stop = texts.to_vec());
+        self.temperature = agent.temperature.or(self.temperature);
+        self.top_p = agent.top_p.or(self.top_p);
+        self.max_tokens = agent.max_tokens.or(self.max_tokens);
+        self.seed = agent.seed.or(self.seed);
+        self.extra.extend(agent.extra.clone().unwrap_or_default());
+    }
+
     /// No fewer tokens than the prompt has: a token holds at least a byte.
     pub(crate) fn most_input_tokens(&self) -> u64 {
         const FOR_THE_TEMPLATE: usize = 32;

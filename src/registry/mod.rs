@@ -1,8 +1,179 @@
-//! What a flow's names refer to: agents, functions, built-ins and MCP servers.
+//! What a flow's names refer to: agents, functions, built-ins, MCP servers and models.
 
-pub mod access;
-pub mod builtin;
+pub(crate) mod access;
+pub(crate) mod builtin;
+mod callee;
+mod command;
+mod custom;
+mod function;
 #[cfg(feature = "mcp")]
-pub mod mcp;
-pub mod process;
-pub mod sandbox;
+mod mcp;
+mod process;
+pub(crate) mod python;
+pub(crate) mod sandbox;
+mod workbench;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use callee::{Body, Callee, Server};
+pub(crate) use command::{Command, Launch};
+pub(crate) use custom::{CustomAgent, Errand, Order};
+pub use custom::{CustomNode, Nested};
+pub use function::{BoxError, Function, Update};
+pub(crate) use workbench::Workbench;
+
+use crate::flow::{Agent, Document, Price, ProviderSpec};
+use crate::model::{Connections, Env, Model};
+use crate::source::{Diagnostic, Diagnostics, Source};
+
+/// The agents, functions and models that flows may name. Clones share their connections.
+#[derive(Clone, Default)]
+pub struct Registry {
+    pub(crate) entries: IndexMap<String, Entry>,
+    pub(crate) documents: Vec<Document>,
+    pub(crate) providers: IndexMap<String, ProviderSpec>,
+    pub(crate) prices: IndexMap<String, Price>,
+    pub(crate) model: Option<String>,
+    /// Sampling settings for agents that give none of their own.
+    pub(crate) settings: Agent,
+    pub(crate) base_url: Option<String>,
+    pub(crate) backend: Option<Arc<dyn Model>>,
+    pub(crate) env: Env,
+    pub(crate) connections: Arc<Connections>,
+    pub(crate) allows_host_code: bool,
+    /// Files as a resumed run first read them.
+    pub(crate) files: Vec<Arc<Source>>,
+    /// The working folder that a resumed run started in.
+    pub(crate) folder: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Agent(Arc<Agent>),
+    Function(Arc<Callee>),
+    Custom(CustomAgent),
+}
+
+impl Registry {
+    /// An empty registry that reads no key and no model from the environment.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An empty registry with keys, addresses and `NESTFLOW_MODEL` from the environment and from `.env`.
+    pub fn from_env() -> Result<Self, Diagnostics> {
+        Ok(Self { env: Env::load("".as_ref()).map_err(Diagnostic::error)?, ..Self::default() })
+    }
+
+    /// Adds a model agent.
+    pub fn agent(self, name: impl Into<String>, agent: Agent) -> Self {
+        self.entry(name.into(), Entry::Agent(agent.into()))
+    }
+
+    /// Adds a function, which may block. See [`Function::new`].
+    pub fn function<A, R>(self, name: impl Into<String>, body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned,
+        R: Serialize,
+    {
+        self.define(name, Function::new(body))
+    }
+
+    /// Adds an async function. See [`Function::new_async`].
+    pub fn async_function<A, R, F>(self, name: impl Into<String>, body: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned,
+        R: Serialize,
+        F: Future<Output = Result<R, BoxError>> + Send + 'static,
+    {
+        self.define(name, Function::new_async(body))
+    }
+
+    /// Adds a function that a model may call too, by the schema of `A`.
+    pub fn tool<A, R>(self, name: impl Into<String>, description: &str, body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        R: Serialize,
+    {
+        self.define(name, Function::new(body).tool::<A>(description))
+    }
+
+    /// Adds a function with its options.
+    pub fn define(self, name: impl Into<String>, function: Function) -> Self {
+        let name = name.into();
+        self.entry(name.clone(), Entry::Function(Callee { name, ..function.0 }.into()))
+    }
+
+    /// Adds an agent written in Rust, which gets its whole node. See [`CustomNode`].
+    pub fn custom<R, F>(self, name: impl Into<String>, body: impl Fn(CustomNode) -> F + Send + Sync + 'static) -> Self
+    where
+        R: Serialize,
+        F: Future<Output = Result<R, BoxError>> + Send + 'static,
+    {
+        self.entry(name.into(), Entry::Custom(custom::erase(body)))
+    }
+
+    /// Adds all that an agents file defines.
+    pub fn include(mut self, document: Document) -> Self {
+        self.documents.push(document);
+        self
+    }
+
+    /// Sets the model for agents that name none. Like `--model`, it wins over a document's.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
+    }
+
+    /// Sets the `temperature`, `top_p`, `max_tokens`, `seed`, `stop` and `extra` of agents that give none.
+    pub fn sampling(self, settings: Agent) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Points `openai/` and unprefixed model names at any compatible server.
+    pub fn base_url(self, address: impl Into<String>) -> Self {
+        Self { base_url: Some(address.into()), ..self }
+    }
+
+    /// Has `model` answer every call, whatever name it asks for.
+    pub fn backend(self, model: impl Model + 'static) -> Self {
+        Self { backend: Some(Arc::new(model)), ..self }
+    }
+
+    /// Adds a provider, or changes a built-in one.
+    pub fn provider(mut self, prefix: impl Into<String>, provider: ProviderSpec) -> Self {
+        self.providers.insert(prefix.into(), provider);
+        self
+    }
+
+    /// Sets a model's price, in US dollars per million tokens.
+    pub fn price(mut self, model: impl Into<String>, input: f64, output: f64) -> Self {
+        self.prices.insert(model.into(), Price { input: Some(input), output: Some(output), cached_input: None });
+        self
+    }
+
+    /// Sets a variable, such as a key, for this registry alone.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.set(name, value);
+        self
+    }
+
+    /// Runs code that a model wrote with the user's rights, outside the sandbox.
+    pub fn allow_host_code(self) -> Self {
+        Self { allows_host_code: true, ..self }
+    }
+
+    pub(crate) fn working_folder(&self) -> PathBuf {
+        self.folder.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default()
+    }
+
+    fn entry(mut self, name: String, entry: Entry) -> Self {
+        self.entries.insert(name, entry);
+        self
+    }
+}

@@ -31,6 +31,7 @@ pub struct Diagnostic {
     pub message: String,
     /// How to mend it.
     pub help: Option<String>,
+    pub(crate) note: Option<String>,
     pub(crate) place: Option<Box<Place>>,
 }
 
@@ -44,7 +45,7 @@ pub(crate) enum Place {
 
 impl Diagnostic {
     pub(crate) fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), help: None, place: None }
+        Self { severity: Severity::Error, message: message.into(), help: None, note: None, place: None }
     }
 
     pub(crate) fn warning(message: impl Into<String>) -> Self {
@@ -86,7 +87,7 @@ impl Diagnostic {
             _ => {}
         }
         let help = self.help.iter().map(|help| Level::HELP.message(inert(help)));
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group.elements(help)])
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group.elements(self.note.iter().map(|note| Level::NOTE.message(note))).elements(help)])
     }
 }
 

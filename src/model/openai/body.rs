@@ -22,7 +22,8 @@ pub(super) fn chat(endpoint: &Endpoint, request: &Request, stream: bool) -> Map<
     set("stop", (!request.stop.is_empty()).then(|| json!(request.stop)));
     let tools = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
     set("tools", (!request.tools.is_empty()).then(|| tools.collect()));
-    set("response_format", request.schema.as_deref().and_then(|schema| response_format(schema, provider)));
+    let schema = request.schema.as_deref().filter(|_| request.tools.is_empty() || provider.structured_with_tools);
+    set("response_format", schema.and_then(|schema| response_format(schema, provider)));
     set("stream", stream.then_some(true.into()));
     set("stream_options", (stream && provider.stream_options).then(|| json!({ "include_usage": true })));
     body.extend(request.extra.clone());

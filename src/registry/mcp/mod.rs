@@ -1,6 +1,7 @@
 //! A client for the tools of Model Context Protocol servers.
 
 mod server;
+mod sessions;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,7 @@ use super::process::ChildEnv;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::model::ToolSpec;
 use server::Server;
+pub(super) use sessions::Sessions;
 
 /// How long a server may take to start, and to list its tools.
 const START: Duration = Duration::from_secs(30);

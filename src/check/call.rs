@@ -1,0 +1,228 @@
+//! Nodes that name something: which kind of thing it is, and whether their fields suit it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::names::Meaning;
+use super::templates::has_template;
+use super::tree::{Custom, Function, Guarded, Node, Site, Step};
+use super::{At, Checker};
+use crate::data::Digest;
+use crate::data::text::{nearest, suggest};
+use crate::expression::JsonTemplate;
+use crate::flow::{self, Call, Input, Wrappers};
+use crate::registry::builtin::Builtin;
+use crate::registry::{Body, Callee, CustomAgent, Launch};
+
+pub(crate) const EMBEDDING_MODEL: &str = "openai/text-embedding-3-small";
+
+impl Checker<'_> {
+    pub(super) fn call(&mut self, call: &Call, at: &At) -> Node {
+        if !self.is_allowed(&call.agent, at, "agent") {
+            return Node::default();
+        }
+        match self.lookup(&call.agent, at) {
+            Some(Meaning::Agent(agent, defined_at)) => self.agent_node(call, &agent, &defined_at, at),
+            Some(Meaning::Function(callee)) => self.function_node(call, callee, at).into(),
+            Some(Meaning::Custom(body)) => self.custom(call, body, at),
+            Some(Meaning::Flow(binding)) => self.role(call, &binding, at),
+            Some(Meaning::Server(server)) => {
+                let help = format!("name one of its tools, as in `{}.TOOL`", server.name);
+                self.error(at, "agent", format!("`{}` is an MCP server", call.agent)).help(help);
+                Node::default()
+            }
+            None => {
+                self.unknown("agent", &call.agent, at, "agent");
+                // What is inside may have mistakes of its own, though what it may read is not known.
+                let anywhere = at.with(|at| at.has = super::Has { item: true, attempt: true, state: true, ..at.has });
+                self.nested(call, &anywhere);
+                self.argument(call, at);
+                Node::default()
+            }
+        }
+    }
+
+    /// A call's `with`, else its `input` text.
+    pub(super) fn argument(&mut self, call: &Call, at: &At) -> Option<JsonTemplate> {
+        match (&call.with, &call.input) {
+            (Some(with), _) => Some(self.json(with, at, "with")),
+            (None, Some(Input::Text(text))) => Some(JsonTemplate::Text(self.template(text, at, "input"))),
+            _ => None,
+        }
+    }
+
+    /// Reports the keys that only a custom agent takes. `own` are the keys that this kind has.
+    pub(super) fn no_other_fields(&mut self, call: &Call, own: &[&str], at: &At) {
+        for key in call.fields.keys() {
+            let known = ["input", "name", "description"].iter().chain(own).chain(&Wrappers::KEYS).copied();
+            let help = suggest(key, "keys", known);
+            self.error(at, key, format!("unknown key `{}`", crate::data::text::excerpt(key, 80))).word(key).help(help);
+        }
+        if matches!(call.input, Some(Input::Flows(_))) {
+            self.error(at, "input", format!("the `input` of `{}` must be text", call.agent));
+        }
+    }
+
+    fn function_node(&mut self, call: &Call, mut callee: Arc<Callee>, at: &At) -> Function {
+        self.no_other_fields(call, &["with"], at);
+        if call.settings != flow::Agent::default() {
+            let others = flow::Agent { output_schema: None, ..call.settings.clone() };
+            // A pattern may give settings for a role that turns out to be a function.
+            for key in serde_json::json!(others).as_object().into_iter().flat_map(|settings| settings.keys()).filter(|_| callee.name == call.agent) {
+                self.error(at, key, format!("`{}` is a function, and `{key}` is a setting of model agents", call.agent)).word(key);
+            }
+            if let Some(schema) = self.schema(call.settings.output_schema.as_ref(), at, "output_schema") {
+                Arc::make_mut(&mut callee).output = Some(schema);
+            }
+        }
+        if callee.is_on_state && !at.has.state {
+            self.error(at, "agent", format!("`{}` takes the state, and there is none here", call.agent));
+        }
+        if matches!(callee.body, Body::Builtin(_)) {
+            let text = if let Some(Input::Text(text)) = &call.input { Some(Value::from(&**text)) } else { None };
+            self.builtin_argument(Arc::make_mut(&mut callee), call.with.as_ref().or(text.as_ref()), at);
+        }
+        self.uses(&callee, at, "agent");
+        Function { argument: self.argument(call, at).map(Arc::new), callee }
+    }
+
+    /// Notes that `callee` is called at `at`.
+    pub(super) fn uses(&mut self, callee: &Callee, at: &At, field: &str) {
+        self.need_callee(callee, at, field);
+        if let Some(cause) = at.rerun_by.filter(|_| !callee.is_idempotent) {
+            let help = "if that is safe, define it with \"idempotent\": true; if not, move it outside".to_owned();
+            self.warning(at, field, format!("{cause} could run `{}` again, and it is not idempotent", callee.name)).help(help);
+        }
+    }
+
+    /// Checks the keys that the flow wrote for a built-in, and allows what it wrote out: that is no model's choice.
+    pub(super) fn builtin_argument(&mut self, callee: &mut Callee, argument: Option<&Value>, at: &At) {
+        let Body::Builtin(granted) = &mut callee.body else { return };
+        let (builtin, argument) = (granted.builtin, argument.unwrap_or(&Value::Null));
+        if let (Value::Object(given), Some(schema)) = (argument, &callee.parameters) {
+            let public = schema["properties"].as_object().into_iter().flat_map(|known| known.keys()).map(String::as_str);
+            let known: Vec<_> = public.chain(builtin.private_fields().iter().copied().filter(|_| at.names.allowed.is_none())).collect();
+            for key in given.keys().filter(|key| !known.contains(&&***key)) {
+                self.error(at, &format!("with/{key}"), format!("`{}` takes no `{key}`", callee.name)).word(key).help(suggest(key, "keys", known.iter().copied()));
+            }
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            for key in required.filter(|key| nearest(key, given.keys().map(String::as_str)).is_none()) {
+                self.error(at, "with", format!("`{}` needs `{key}`", callee.name));
+            }
+        }
+        if at.names.allowed.is_some() {
+            return;
+        }
+        let written = argument.get(builtin.main_field()).unwrap_or(argument).as_str().unwrap_or_default();
+        let start = written.split("{{").next().unwrap_or_default();
+        let is_whole = start == written;
+        // Of a path with data in it, the folder that is written out.
+        let path = if is_whole { Some(start) } else { start.rsplit_once('/').map(|(folder, _)| folder) };
+        let path = path.filter(|path| !path.is_empty()).map(|path| granted.folder.join(path));
+        let has_whole_host = is_whole || start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
+        let url = reqwest::Url::parse(start).ok().filter(|_| has_whole_host);
+        let host = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
+        let access = Arc::make_mut(&mut granted.access);
+        match builtin {
+            Builtin::Http => {
+                access.hosts.extend(host);
+                let method = argument.get("method").map_or(Some("GET"), Value::as_str).unwrap_or_default();
+                let is_plain = argument.is_object() || !start.is_empty();
+                callee.is_idempotent |= is_plain && method.eq_ignore_ascii_case("GET") && argument.get("body").is_none();
+            }
+            Builtin::Attach if host.is_some() => access.hosts.extend(host),
+            Builtin::ReadFile | Builtin::Attach => access.read.extend(path),
+            Builtin::WriteFile => {
+                access.write.extend(path);
+                callee.is_idempotent |= argument.is_object() && argument.get("append").is_none_or(|append| append == false);
+            }
+            Builtin::Ping if is_whole && !start.is_empty() => access.hosts.push(start.into()),
+            Builtin::Embed => match argument.get("model") {
+                Some(model) if has_template(model) => {}
+                model => self.need_model(model.and_then(Value::as_str).unwrap_or(EMBEDDING_MODEL), at, ""),
+            },
+            _ => {}
+        }
+    }
+
+    fn custom(&mut self, call: &Call, body: CustomAgent, at: &At) -> Node {
+        // It may never call the model, so a missing one is no mistake yet.
+        let model = self.model_name(call.settings.model.as_ref(), at);
+        let agent = self.agent(&call.settings, &flow::Agent::default(), at, at, model);
+        let (argument, nested) = (self.argument(call, at), self.nested(call, at));
+        Node::Custom(Custom { body, node: call.clone().into(), argument, nested, agent }.into())
+    }
+
+    fn nested(&mut self, call: &Call, at: &At) -> Vec<Guarded<Step>> {
+        let flows = if let Some(Input::Flows(flows)) = &call.input { &flows[..] } else { &[] };
+        let steps = flows.iter().enumerate().map(|(index, flow)| {
+            Guarded { inner: self.hidden(|checker| checker.step(flow, at, at.path.child(index))), digest: Digest::of(flow) }
+        });
+        steps.collect()
+    }
+
+    /// A postprocessor is looked for among the definitions, then in `func.py`, then among the built-ins.
+    pub(super) fn postprocessor(&mut self, name: &str, at: &At) -> Step {
+        let site = Site { agent: self.intern(name), name: None, description: None, origin: at.origin.clone(), is_used: at.names.used_at.is_some() };
+        let is_allowed = self.is_allowed(name, at, "postprocess");
+        let meaning = self.defined(name, at).or_else(|| self.in_func_py(name, at)).or_else(|| self.lookup(name, at));
+        let body = match meaning.filter(|_| is_allowed) {
+            Some(Meaning::Function(mut callee)) => {
+                if matches!(callee.body, Body::Builtin(_)) {
+                    self.builtin_argument(Arc::make_mut(&mut callee), None, at);
+                }
+                self.uses(&callee, at, "postprocess");
+                Function { callee, argument: None }.into()
+            }
+            Some(Meaning::Flow(binding)) => self.role(&flow::call(name), &binding, at),
+            Some(_) => {
+                self.error(at, "postprocess", format!("`{name}` is not a function")).word(name).help("make it the next step of a `sequence`".to_owned());
+                Node::default()
+            }
+            None if is_allowed => {
+                self.unknown_postprocessor(name, at);
+                Node::default()
+            }
+            None => Node::default(),
+        };
+        Step { site: site.into(), slot: None, inner_slots: 0..0, body }
+    }
+
+    fn func_py(&self, at: &At) -> Vec<std::path::PathBuf> {
+        let mut files = vec![self.registry.working_folder().join("func.py"), at.origin.folder().join("func.py")];
+        files.dedup();
+        files.retain(|file| file.is_file() && at.names.allowed.is_none());
+        files
+    }
+
+    fn in_func_py(&mut self, name: &str, at: &At) -> Option<Meaning> {
+        for file in self.func_py(at) {
+            let names = self.python_names(&file).unwrap_or_else(|cause| {
+                self.error(at, "postprocess", format!("cannot read func.py: {cause}"));
+                vec![name.into()]
+            });
+            // What `import *` brings is not known, so a built-in is preferred to it.
+            if names.iter().any(|each| each == name || each == "*" && Builtin::named(name).is_none()) {
+                let launch = Launch { folder: self.registry.working_folder(), env: Vec::new() };
+                return Some(Meaning::Function(Callee::new(name, Body::Python { file, name: name.into(), launch }).into()));
+            }
+        }
+        None
+    }
+
+    fn unknown_postprocessor(&mut self, name: &str, at: &At) {
+        let in_python: Vec<_> = self.func_py(at).iter().flat_map(|file| self.python_names(file).unwrap_or_default()).collect();
+        let is_simpliflow = at.origin.source().is_some_and(|source| source.text.contains("postprocessor_function"));
+        let field = if is_simpliflow { "postprocessor_function" } else { "postprocess" };
+        self.unknown("function", name, at, field);
+        let help = match nearest(name, in_python.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if is_simpliflow => "define it in func.py, in the working folder or beside this file".into(),
+            None => return,
+        };
+        if let Some(diagnostic) = self.problems.last_mut() {
+            diagnostic.help(help);
+        }
+    }
+}

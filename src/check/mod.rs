@@ -1,0 +1,278 @@
+//! A flow and a registry to a [`Checked`] flow, or every mistake at once.
+
+mod agent;
+mod call;
+mod dag;
+mod definitions;
+mod graph;
+mod names;
+mod needs;
+mod patterns;
+mod plan;
+mod reuse;
+mod steps;
+mod templates;
+pub(crate) mod tree;
+mod wrappers;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub(crate) use call::EMBEDDING_MODEL;
+pub(crate) use needs::{Need, Needs, ServerNeed};
+pub(crate) use plan::Planner;
+
+use crate::data::Schema;
+use crate::expression::Expression;
+use crate::flow::{Budget, Flow, Path, Price, ProviderSpec};
+use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
+use crate::load::Loaded;
+use crate::registry::Registry;
+use crate::source::{Diagnostic, Diagnostics, Origin, Place, Source};
+use names::Names;
+use steps::Steps;
+use tree::{Node, Site, Step};
+
+/// A flow in which every name is resolved and every expression and schema compiled. It can be run many times.
+pub struct Checked {
+    pub(crate) root: Step,
+    pub(crate) registry: Registry,
+    pub(crate) description: Option<String>,
+    pub(crate) input_schema: Option<Schema>,
+    /// The outermost document's.
+    pub(crate) budget: Budget,
+    pub(crate) providers: IndexMap<String, ProviderSpec>,
+    pub(crate) prices: IndexMap<String, Price>,
+    pub(crate) needs: Needs,
+    /// The files that `use` read.
+    pub(crate) files: Vec<Arc<Source>>,
+    warnings: Diagnostics,
+}
+
+impl Checked {
+    /// What is doubtful, but does not stop the flow.
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.warnings
+    }
+}
+
+/// Checks `flow` against `registry`, without a model call or a key.
+pub fn check(flow: &Flow, registry: &Registry) -> Result<Checked, Diagnostics> {
+    Checker::new(registry).root(flow)
+}
+
+/// As [`check`], with the mistakes that loading found among the rest.
+pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Checked, Diagnostics> {
+    let mut checker = Checker::new(registry);
+    checker.adopt(loaded);
+    checker.root(&loaded.flow)
+}
+
+struct Checker<'a> {
+    registry: &'a Registry,
+    problems: Vec<Diagnostic>,
+    /// The nodes that did not load whole.
+    faulty: std::collections::HashSet<(PathBuf, usize)>,
+    steps: Steps,
+    needs: Needs,
+    providers: IndexMap<String, ProviderSpec>,
+    prices: IndexMap<String, Price>,
+    files: IndexMap<PathBuf, Arc<Loaded>>,
+    /// The roles that a used flow has named, each by its layer of names.
+    named_roles: Vec<(usize, String)>,
+    nodes: usize,
+    used_nodes: usize,
+    expressions: HashMap<String, Arc<Expression>>,
+    texts: std::collections::HashSet<Arc<str>>,
+    schemas: HashMap<String, Schema>,
+    python_names: HashMap<PathBuf, Result<Vec<String>, String>>,
+}
+
+/// A place in a flow, and what holds there.
+#[derive(Clone)]
+struct At {
+    path: Path,
+    origin: Origin,
+    /// Keys between `origin` and the fields that are checked, for a definition.
+    within: Option<Arc<str>>,
+    names: Arc<Names>,
+    depth: usize,
+    has: Has,
+    /// What could run a function here a second time.
+    rerun_by: Option<&'static str>,
+    /// Whether a failure here is handled, or this may not run at all.
+    is_optional: bool,
+    /// Whether a budget in dollars covers it.
+    is_priced: bool,
+}
+
+/// The names that only some places have.
+#[derive(Clone, Copy, Default)]
+struct Has {
+    item: bool,
+    attempt: bool,
+    output: bool,
+    state: bool,
+    error: bool,
+}
+
+impl At {
+    fn place(&self, field: &str) -> Place {
+        let field = self.within.as_ref().map_or(field.into(), |within| format!("{within}/{field}").trim_end_matches('/').into());
+        let path = if self.within.is_some() { "the definition ".into() } else { self.path.to_string() };
+        Place::Field { origin: self.origin.clone(), path, field, word: None }
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed);
+        changed
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn new(registry: &'a Registry) -> Self {
+        Self {
+            registry,
+            problems: Vec::new(),
+            faulty: Default::default(),
+            steps: Steps::default(),
+            needs: Needs::default(),
+            providers: IndexMap::new(),
+            prices: IndexMap::new(),
+            files: IndexMap::new(),
+            named_roles: Vec::new(),
+            nodes: 0,
+            used_nodes: 0,
+            expressions: HashMap::new(),
+            texts: Default::default(),
+            schemas: HashMap::new(),
+            python_names: HashMap::new(),
+        }
+    }
+
+    fn root(mut self, mut flow: &Flow) -> Result<Checked, Diagnostics> {
+        let mut at = At {
+            path: Path::root(None),
+            origin: flow.meta().origin.clone(),
+            within: None,
+            names: Names::root(flow),
+            depth: 0,
+            has: Has::default(),
+            rerun_by: None,
+            is_optional: false,
+            is_priced: false,
+        };
+        self.registered(&at);
+        let mut documents: Vec<_> = self.registry.documents.iter().collect();
+        while let Flow::Document(inner, document) = flow {
+            documents.push(document);
+            flow = inner;
+        }
+        let (mut budget, mut description) = (Budget::default(), None);
+        for document in documents {
+            at = self.document(document, &at);
+            budget = document.budget.unwrap_or_default().or(budget);
+            description = document.description.clone().or(description);
+        }
+        let root = self.step(flow, &at, at.path.clone());
+        let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
+        self.providers.extend(registry.providers.clone());
+        self.prices.extend(registry.prices.clone());
+        let warnings = self.verdict()?;
+        let Self { providers, prices, needs, files, .. } = self;
+        let files = files.into_values().map(|loaded| loaded.source.clone()).collect();
+        Ok(Checked { root, registry, description, input_schema, budget, providers, prices, needs, files, warnings })
+    }
+
+    /// The warnings, or else everything.
+    fn verdict(&mut self) -> Result<Diagnostics, Diagnostics> {
+        let problems = Diagnostics::from(std::mem::take(&mut self.problems));
+        if problems.has_errors() { Err(problems) } else { Ok(problems) }
+    }
+
+    fn adopt(&mut self, loaded: &Loaded) {
+        self.problems.extend(loaded.problems.iter().cloned());
+        self.faulty.extend(loaded.faulty_nodes.iter().map(|start| (loaded.source.path.clone(), *start)));
+    }
+
+    /// Checks a node with its wrappers, as the child of `parent` at `path`.
+    fn step(&mut self, flow: &Flow, parent: &At, path: Path) -> Step {
+        self.step_in(flow, parent, path, None)
+    }
+
+    /// As [`Self::step`]. A graph gives its nodes their slots beforehand.
+    fn step_in(&mut self, flow: &Flow, parent: &At, path: Path, slot: Option<usize>) -> Step {
+        let meta = flow.meta();
+        let at = At { path, origin: meta.origin.clone(), names: parent.names.clone(), within: None, depth: parent.depth + 1, ..*parent };
+        let first_slot = self.steps.count();
+        self.nodes += 1;
+        self.used_nodes += usize::from(at.names.used_at.is_some());
+        let body = if at.depth > NODE_DEPTH {
+            self.error(&at, "", format!("nested too deep: the limit is {NODE_DEPTH} nodes"));
+            Node::default()
+        } else if self.used_nodes > USED_NODES {
+            if self.used_nodes == USED_NODES + 1 {
+                self.error(&at, "", format!("`use` brings in more than the limit of {USED_NODES} nodes"));
+            }
+            Node::default()
+        } else {
+            self.node(flow, &at)
+        };
+        let inner_slots = first_slot..self.steps.count();
+        let slot = slot.or_else(|| Some(self.declare(meta.name.as_ref()?, &at)));
+        let site = Site {
+            agent: self.intern(flow.agent()),
+            name: meta.name.clone(),
+            description: meta.description.clone(),
+            origin: at.origin,
+            is_used: at.names.used_at.is_some(),
+        };
+        Step { site: site.into(), slot, inner_slots, body }
+    }
+
+    fn node(&mut self, flow: &Flow, at: &At) -> Node {
+        with_stack(|| match flow {
+            Flow::Call(call) => self.call(call, at),
+            Flow::Value(literal) => Node::Value(self.json(&literal.with, at, "with")),
+            Flow::Ask(ask) => self.ask(ask, at),
+            Flow::Sequence(sequence) => self.sequence(sequence, at),
+            Flow::Parallel(parallel) => self.parallel(parallel, at),
+            Flow::OneOf(one_of) => self.one_of(one_of, at),
+            Flow::Optimize(optimize) => self.optimize(optimize, at),
+            Flow::BestOf(best_of) => self.best_of(best_of, at),
+            Flow::ForEach(for_each) => self.for_each(for_each, at),
+            Flow::Dag(dag) => self.dag(dag, at),
+            Flow::Graph(graph) => self.graph(graph, at),
+            Flow::Use(used) => self.reuse(used, at),
+            Flow::Plan(plan) => self.plan(plan, at),
+            wrapper => self.wrapper(wrapper, at),
+        })
+    }
+
+    fn error(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {
+        self.problems.push_mut(Diagnostic::error(message).at(at.place(field)))
+    }
+
+    fn warning(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {
+        self.problems.push_mut(Diagnostic::warning(message).at(at.place(field)))
+    }
+
+    /// Says that a node lacks something, unless that may be because a part of it did not load.
+    fn lacks(&mut self, at: &At, message: impl Into<String>) {
+        if !at.origin.0.as_ref().is_some_and(|(source, start)| self.faulty.contains(&(source.path.clone(), *start))) {
+            self.error(at, "", message);
+        }
+    }
+
+    fn intern(&mut self, text: &str) -> Arc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let shared = Arc::<str>::from(text);
+            self.texts.insert(shared.clone());
+            shared
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! What a name means at a place: layers of definitions, the innermost first, over the registry and the built-ins.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{At, Checker};
+use crate::data::Schema;
+use crate::data::text::nearest;
+use crate::flow::{Agent, Flow, KINDS, Role};
+use crate::registry::access::Access;
+use crate::registry::builtin::{BUILTINS, Builtin, Granted};
+use crate::registry::{Callee, CustomAgent, Entry, Server};
+
+/// One layer. All but its definitions is inherited by the next.
+#[derive(Clone, Default)]
+pub(super) struct Names {
+    pub parent: Option<Arc<Names>>,
+    pub definitions: IndexMap<String, Definition>,
+    /// The innermost document's.
+    pub model: Option<String>,
+    pub input_schema: Option<Schema>,
+    pub access: Arc<Access>,
+    /// Which file's `steps` are meant: each `use` starts anew.
+    pub scope: usize,
+    /// The files that are being used, the outermost first.
+    pub files: Vec<PathBuf>,
+    /// How many `use`s deep it is.
+    pub uses: usize,
+    /// The `use` node that brought this file in, and the name that it gave.
+    pub used_at: Option<Arc<(At, String)>>,
+    /// In a flow that a model wrote, the only names that it may call.
+    pub allowed: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Definition {
+    /// With the place of its settings.
+    Agent(Arc<Agent>, Option<Box<Defined>>),
+    Function(Arc<Callee>),
+    Server(Arc<Server>),
+    Role(Arc<Binding>),
+}
+
+#[derive(Clone)]
+pub(super) struct Defined {
+    pub origin: crate::source::Origin,
+    pub within: Arc<str>,
+}
+
+pub(super) struct Binding {
+    pub role: Role,
+    pub caller: At,
+    /// The scope of the flow that it was bound for.
+    pub scope: usize,
+}
+
+pub(super) enum Meaning {
+    /// With the place where it was defined.
+    Agent(Arc<Agent>, At),
+    Function(Arc<Callee>),
+    Custom(CustomAgent),
+    Server(Arc<Server>),
+    Flow(Arc<Binding>),
+}
+
+impl Names {
+    pub fn root(flow: &Flow) -> Arc<Self> {
+        let files = flow.meta().origin.source().map(|source| source.path.canonicalize().unwrap_or(source.path.clone()));
+        Arc::new(Self { files: files.into_iter().collect(), ..Self::default() })
+    }
+
+    /// An empty layer on top of this one.
+    pub fn layer(self: &Arc<Self>) -> Self {
+        Self { parent: Some(self.clone()), definitions: IndexMap::new(), ..self.shallow() }
+    }
+
+    fn shallow(&self) -> Self {
+        let Self { model, input_schema, access, files, used_at, allowed, .. } = self;
+        Self {
+            parent: None,
+            definitions: IndexMap::new(),
+            model: model.clone(),
+            input_schema: input_schema.clone(),
+            access: access.clone(),
+            files: files.clone(),
+            used_at: used_at.clone(),
+            allowed: allowed.clone(),
+            ..*self
+        }
+    }
+
+    fn layers(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::successors(Some(self), |names| names.parent.as_ref())
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn lookup(&mut self, name: &str, at: &At) -> Option<Meaning> {
+        self.defined(name, at).or_else(|| Some(Meaning::Function(self.builtin(name, Builtin::named(name)?, at).into())))
+    }
+
+    /// As [`Self::lookup`], without the built-ins.
+    pub(super) fn defined(&mut self, name: &str, at: &At) -> Option<Meaning> {
+        if name == "llm" {
+            return Some(Meaning::Agent(Arc::default(), at.clone()));
+        }
+        let found = at.names.layers().find_map(|layer| Some((layer, layer.definitions.get(name)?)));
+        Some(match found {
+            Some((layer, Definition::Agent(agent, defined))) => {
+                let defined_at = at.with(|at| {
+                    at.names = Arc::new(Names { parent: Some(layer.clone()), allowed: None, ..at.names.shallow() });
+                    (at.origin, at.within) = defined.clone().map(|defined| (defined.origin, Some(defined.within))).unwrap_or_default();
+                });
+                Meaning::Agent(agent.clone(), defined_at)
+            }
+            Some((_, Definition::Function(callee))) => Meaning::Function(callee.clone()),
+            Some((_, Definition::Server(server))) => Meaning::Server(server.clone()),
+            Some((_, Definition::Role(binding))) => {
+                let named = (binding.scope, name.to_owned());
+                if !self.named_roles.contains(&named) {
+                    self.named_roles.push(named);
+                }
+                match &binding.role {
+                    // A binding to an unknown name is reported where it is written.
+                    Role::Name(other) => {
+                        let caller = at.with(|at| at.names = binding.caller.names.clone());
+                        self.lookup(other, &caller).unwrap_or_else(|| Meaning::Agent(Arc::default(), at.clone()))
+                    }
+                    Role::Flow(_) => Meaning::Flow(binding.clone()),
+                }
+            }
+            None => match self.registry.entries.get(name) {
+                Some(Entry::Agent(agent)) => Meaning::Agent(agent.clone(), at.with(|at| at.names = Arc::new(Names { allowed: None, ..at.names.layer() }))),
+                Some(Entry::Function(callee)) => Meaning::Function(callee.clone()),
+                Some(Entry::Custom(body)) => Meaning::Custom(body.clone()),
+                None => {
+                    let (server, tool) = name.split_once('.')?;
+                    let Meaning::Server(server) = self.defined(server, at)? else { return None };
+                    Meaning::Function(Callee::mcp_tool(&server, tool).into())
+                }
+            },
+        })
+    }
+
+    /// A built-in with the access that holds at `at`.
+    pub(super) fn builtin(&self, name: &str, builtin: Builtin, at: &At) -> Callee {
+        let working_folder = self.registry.working_folder();
+        // A pattern has no folder of its own, and a Rust flow no file.
+        let folder = at.origin.source().map(|source| source.folder().to_owned()).filter(|folder| folder.is_dir()).unwrap_or(working_folder.clone());
+        let mut access = (*at.names.access).clone();
+        access.read.extend([folder.clone(), working_folder]);
+        Granted { builtin, folder, access: access.into() }.callee(name, self.registry.allows_host_code)
+    }
+
+    /// In a flow that a model wrote, whether `name` is among those that it may call.
+    pub(super) fn is_allowed(&mut self, name: &str, at: &At, field: &str) -> bool {
+        let Some(allowed) = at.names.allowed.as_ref().filter(|allowed| !allowed.iter().any(|each| each == name)) else { return true };
+        let help = format!("use only {}", crate::data::text::list(allowed));
+        self.error(at, field, format!("`{name}` is not allowed here")).help(help);
+        false
+    }
+
+    pub(super) fn unknown(&mut self, what: &str, name: &str, at: &At, field: &str) {
+        let defined = at.names.layers().flat_map(|layer| layer.definitions.keys()).chain(self.registry.entries.keys());
+        let defined: Vec<_> = defined.map(String::as_str).collect();
+        let kinds = KINDS.iter().filter(|_| field == "agent").flat_map(|(name, alias)| [Some(*name), *alias]).flatten();
+        let near = nearest(name, defined.iter().copied().chain(kinds).chain(BUILTINS.map(|(name, _)| name)));
+        let near = near.map(|near| format!("did you mean `{near}`?"));
+        let name = crate::data::text::excerpt(name, 80);
+        match at.names.used_at.as_deref().filter(|_| near.is_none()) {
+            Some((caller, file)) => {
+                let help = format!("bind it here, as in \"agents\": {{\"{name}\": \"llm\"}}");
+                self.error(caller, "flow", format!("the role `{name}` of {file} is not bound")).help(help);
+            }
+            None => {
+                let help = near.unwrap_or_else(|| match &defined[..] {
+                    [] => "define it under `agents` or `functions`, or pass a file that does with --agents".into(),
+                    names => format!("the defined names are {}", crate::data::text::list(names)),
+                });
+                self.error(at, field, format!("unknown {what} `{name}`")).word(&name).help(help);
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What a flow needs from the machine that runs it. A replay needs none of it, so it is not checked with the rest.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{At, Checker};
+use crate::registry::{Body, Callee, Server};
+use crate::source::Place;
+
+#[derive(Default)]
+pub(crate) struct Needs {
+    /// By name, which is empty where no model was given.
+    pub models: IndexMap<String, Need>,
+    pub programs: IndexMap<PathBuf, Need>,
+    pub servers: Vec<ServerNeed>,
+}
+
+pub(crate) struct Need {
+    /// Its first use.
+    pub place: Place,
+    /// Whether the flow could succeed without it.
+    pub is_optional: bool,
+    /// Whether a budget in dollars covers any use of it.
+    pub is_priced: bool,
+}
+
+pub(crate) struct ServerNeed {
+    pub server: Arc<Server>,
+    /// The tools that the flow names.
+    pub tools: Vec<String>,
+    pub is_optional: bool,
+}
+
+fn note<K: std::hash::Hash + Eq>(needs: &mut IndexMap<K, Need>, key: K, at: &At, field: &str) {
+    let need = needs.entry(key).or_insert_with(|| Need { place: at.place(field), is_optional: true, is_priced: false });
+    need.is_optional &= at.is_optional;
+    need.is_priced |= at.is_priced;
+}
+
+impl Checker<'_> {
+    /// The model for a node that names `own`, if any.
+    pub(super) fn model(&mut self, own: Option<&String>, at: &At) -> String {
+        let model = self.model_name(own, at);
+        self.need_model(&model, at, if own.is_some() { "model" } else { "" });
+        model
+    }
+
+    pub(super) fn model_name(&mut self, own: Option<&String>, at: &At) -> String {
+        if own.is_some() && at.names.allowed.is_some() {
+            self.error(at, "model", "a written flow may not choose its `model`");
+        }
+        let registry = self.registry;
+        let named = own.or(registry.model.as_ref()).or(at.names.model.as_ref()).map(String::as_str);
+        let scripted = registry.backend.as_ref().map(|_| "default");
+        named.or(registry.env.get("NESTFLOW_MODEL")).or(scripted).unwrap_or_default().trim().into()
+    }
+
+    pub(super) fn need_model(&mut self, model: &str, at: &At, field: &str) {
+        note(&mut self.needs.models, model.into(), at, field);
+    }
+
+    pub(super) fn need_callee(&mut self, callee: &Callee, at: &At, field: &str) {
+        match &callee.body {
+            Body::Command(command) => note(&mut self.needs.programs, command.program.clone(), at, field),
+            Body::McpTool(server, tool) => self.need_server(server, Some(tool), at),
+            _ => {}
+        }
+    }
+
+    pub(super) fn need_server(&mut self, server: &Arc<Server>, tool: Option<&String>, at: &At) {
+        let servers = &mut self.needs.servers;
+        let index = servers.iter().position(|need| Arc::ptr_eq(&need.server, server)).unwrap_or_else(|| {
+            servers.push(ServerNeed { server: server.clone(), tools: Vec::new(), is_optional: true });
+            servers.len() - 1
+        });
+        let need = &mut servers[index];
+        need.tools.extend(tool.filter(|tool| !need.tools.contains(tool)).cloned());
+        need.is_optional &= at.is_optional;
+    }
+}

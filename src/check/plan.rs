@@ -1,0 +1,73 @@
+//! `plan`: what a written flow may use, and the check of one during a run.
+
+use super::names::{Meaning, Names};
+use super::tree::{self, Count, Node, Step};
+use super::{At, Checker, Has};
+use crate::flow::{self, Plan};
+use crate::load::load;
+use crate::registry::Registry;
+use crate::source::{Diagnostics, Source};
+
+/// Checks flows that a model writes for one `plan` node.
+pub(crate) struct Planner {
+    /// A line on each name that the flow may use.
+    pub catalogue: String,
+    at: At,
+}
+
+impl Checker<'_> {
+    pub(super) fn plan(&mut self, plan: &Plan, at: &At) -> Node {
+        if at.names.allowed.is_some() {
+            self.error(at, "agent", "a written flow may not have a `plan` of its own");
+        }
+        if plan.input.trim().is_empty() || plan.agents.is_empty() {
+            self.lacks(at, "a `plan` needs a goal as its `input`, and the `agents` that it may use");
+        }
+        let lines = plan.agents.iter().enumerate().filter_map(|(index, name)| {
+            let kind = match self.lookup(name, at) {
+                Some(Meaning::Function(callee)) => match &callee.parameters {
+                    Some(schema) => format!("a function; its `with` must match {schema}"),
+                    None => "a function".into(),
+                },
+                Some(_) => "an agent".into(),
+                None => {
+                    self.unknown("agent", name, at, &format!("agents/{index}"));
+                    return None;
+                }
+            };
+            // A trial use finds its mistakes, and the models and servers that it needs, before the run.
+            self.hidden(|checker| checker.node(&flow::agent(name, "…").into(), at));
+            let about = self.description_of(name, at).map(|text| format!(": {text}")).unwrap_or_default();
+            Some(format!("- `{name}` ({kind}){about}\n"))
+        });
+        let catalogue = lines.collect();
+        let names = Names { allowed: Some(plan.agents.clone()), scope: self.steps.fresh_id(), ..at.names.layer() };
+        let planner = Planner { catalogue, at: At { names: names.into(), has: Has::default(), rerun_by: None, ..at.clone() } };
+        let most_nodes = self.count(plan.max_nodes.as_ref(), 1, at, "max_nodes").unwrap_or(Count::Fixed(20));
+        Node::Plan(tree::Plan { goal: self.template(&plan.input, at, "input"), model: self.model(plan.model.as_ref(), at), most_nodes, planner }.into())
+    }
+
+    /// What the agent or function `name` is for.
+    pub(super) fn description_of(&mut self, name: &str, at: &At) -> Option<String> {
+        match self.lookup(name, at)? {
+            Meaning::Agent(agent, _) => agent.description.clone().or_else(|| Some(crate::data::text::excerpt(agent.system.as_ref()?, 300).into())),
+            Meaning::Function(callee) => Some(callee.description.clone()).filter(|text| !text.is_empty()),
+            _ => None,
+        }
+    }
+}
+
+impl Planner {
+    /// The flow that `text` spells, or the checker's messages.
+    pub fn check(&self, text: String, most_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
+        let loaded = load(&Source::at(self.at.origin.folder().join("plan.json"), "the written flow".into(), text))?;
+        let mut checker = Checker::new(registry);
+        checker.adopt(&loaded);
+        let root = checker.step(&loaded.flow, &self.at, self.at.path.field("flow"));
+        if checker.nodes > most_nodes {
+            let message = format!("the flow has {} nodes, and `max_nodes` is {most_nodes}", checker.nodes);
+            checker.problems.push(crate::source::Diagnostic::error(message));
+        }
+        checker.verdict().map(|_| root)
+    }
+}

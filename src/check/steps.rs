@@ -1,0 +1,149 @@
+//! Which named nodes are certain to have finished at the place being checked.
+
+use std::collections::HashMap;
+
+use super::{At, Checker};
+use crate::data::text::{list, nearest};
+use crate::expression::Slot;
+
+#[derive(Default)]
+pub(super) struct Steps {
+    declared: Vec<Declared>,
+    by_name: HashMap<(usize, String), Vec<Slot>>,
+    /// The slots that are visible, in the order that they became so.
+    visible: Vec<Slot>,
+    /// The dags being checked, the outermost first.
+    pub dags: Vec<Reach>,
+    scopes: usize,
+}
+
+struct Declared {
+    name: String,
+    scope: usize,
+    is_visible: bool,
+    /// The dag, by its id, and the task of it that holds this node.
+    task: Option<(usize, usize)>,
+}
+
+/// Which tasks of a dag the current one waits for, however indirectly.
+pub(super) struct Reach {
+    pub id: usize,
+    pub current: usize,
+    pub dependencies: Vec<Vec<usize>>,
+    /// Each task's position in an order that puts dependencies first.
+    pub rank: Vec<usize>,
+    /// Whether the first task waits for the second, where that has been worked out.
+    pub known: HashMap<(usize, usize), bool>,
+}
+
+impl Reach {
+    fn waits_for(&mut self, task: usize, target: usize) -> bool {
+        if self.rank[task] <= self.rank[target] {
+            return false;
+        }
+        if let Some(known) = self.known.get(&(task, target)) {
+            return *known;
+        }
+        let waits = self.dependencies[task].contains(&target)
+            || (0..self.dependencies[task].len()).any(|index| crate::limits::with_stack(|| self.waits_for(self.dependencies[task][index], target)));
+        self.known.insert((task, target), waits);
+        waits
+    }
+}
+
+impl Steps {
+    /// The next slot.
+    pub fn count(&self) -> Slot {
+        self.declared.len()
+    }
+
+    /// A number that no other scope or dag has.
+    pub fn fresh_id(&mut self) -> usize {
+        self.scopes += 1;
+        self.scopes
+    }
+
+    pub fn mark(&self) -> usize {
+        self.visible.len()
+    }
+
+    /// Hides, and gives, what became visible since `mark`.
+    pub fn hide(&mut self, mark: usize) -> Vec<Slot> {
+        let hidden = self.visible.split_off(mark);
+        hidden.iter().for_each(|slot| self.declared[*slot].is_visible = false);
+        hidden
+    }
+
+    pub fn show(&mut self, slots: impl IntoIterator<Item = Slot>) {
+        for slot in slots {
+            self.declared[slot].is_visible = true;
+            self.visible.push(slot);
+        }
+    }
+
+    /// Notes that what became visible since `mark` belongs to the innermost dag's current task.
+    pub fn assign(&mut self, mark: usize) {
+        let task = self.dags.last().map(|dag| (dag.id, dag.current));
+        self.visible[mark..].iter().for_each(|slot| self.declared[*slot].task = task);
+    }
+
+    fn has_finished(&mut self, slot: Slot) -> bool {
+        let declared = &self.declared[slot];
+        let open = declared.task.and_then(|(id, task)| Some((self.dags.iter_mut().find(|dag| dag.id == id)?, task)));
+        declared.is_visible && open.is_none_or(|(dag, task)| dag.waits_for(dag.current, task))
+    }
+
+    /// Every name that can be read in `scope`.
+    pub fn finished(&mut self, scope: usize) -> Vec<(String, Slot)> {
+        let mut slots = self.visible.clone();
+        slots.retain(|slot| self.declared[*slot].scope == scope && self.has_finished(*slot));
+        slots.into_iter().map(|slot| (self.declared[slot].name.clone(), slot)).collect()
+    }
+}
+
+impl Checker<'_> {
+    /// Gives a named node its slot, visible from here on.
+    pub(super) fn declare(&mut self, name: &str, at: &At) -> Slot {
+        let (slot, scope) = (self.steps.count(), at.names.scope);
+        if name.trim().is_empty() {
+            self.error(at, "name", "this name is empty");
+        }
+        self.steps.declared.push(Declared { name: name.into(), scope, is_visible: false, task: None });
+        self.steps.by_name.entry((scope, name.into())).or_default().push(slot);
+        self.steps.show([slot]);
+        slot
+    }
+
+    /// Checks `work`, whose named nodes are not certain to have finished afterwards.
+    pub(super) fn hidden<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.steps.mark();
+        let checked = work(self);
+        self.steps.hide(mark);
+        checked
+    }
+
+    pub(super) fn step_named(&mut self, name: &str, at: &At, field: &str) -> Option<Slot> {
+        let slots = self.steps.by_name.get(&(at.names.scope, name.into())).cloned().unwrap_or_default();
+        let finished: Vec<_> = slots.iter().copied().filter(|slot| self.steps.has_finished(*slot)).take(2).collect();
+        let (message, help) = match finished[..] {
+            [slot] => return Some(slot),
+            [_, _, ..] => (format!("more than one earlier node is named `{name}`"), "give each its own name".into()),
+            [] if !slots.is_empty() => (
+                format!("`{name}` is not certain to have finished here"),
+                "read a node that comes before this one on every path, such as the one around it; in a dag, add it to `depends_on`".into(),
+            ),
+            [] => {
+                let names: Vec<_> = self.steps.finished(at.names.scope).into_iter().map(|(name, _)| name).collect();
+                let help = match nearest(name, names.iter().map(String::as_str)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None if names.is_empty() => "no named node has finished here".into(),
+                    None => format!("the nodes that have finished here are {}", list(&names)),
+                };
+                (format!("no node named `{name}` comes before this one"), help)
+            }
+        };
+        let word = format!("steps.{name}");
+        self.error(at, field, message).word(&word).help(help);
+        None
+    }
+}

@@ -1,0 +1,258 @@
+//! A checked flow: what the interpreter walks.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::Planner;
+use crate::data::{Data, Digest, Schema};
+use crate::expression::{Bound, JsonTemplate, Slot, Template};
+use crate::flow::{Budget, Call};
+use crate::model::{Request, ToolSpec};
+use crate::registry::{Callee, CustomAgent, Server};
+use crate::source::Origin;
+
+/// A node with its wrappers: the unit that is named, reported and blamed.
+pub(crate) struct Step {
+    pub site: Arc<Site>,
+    pub slot: Option<Slot>,
+    /// Those of the named nodes beneath it, which are null when it is skipped.
+    pub inner_slots: Range<Slot>,
+    pub body: Node,
+}
+
+#[derive(Debug)]
+pub(crate) struct Site {
+    pub agent: Arc<str>,
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub origin: Origin,
+    /// Whether it is in a used file.
+    pub is_used: bool,
+}
+
+/// Something whose failure is handled. A stored failure counts only while the digest of its definition is the same.
+pub(crate) struct Guarded<T> {
+    pub inner: T,
+    pub digest: Digest,
+}
+
+pub(crate) enum Node {
+    Agent(Box<Agent>),
+    Function(Function),
+    Custom(Box<Custom>),
+    Value(JsonTemplate),
+    Ask(Option<Template>, Option<Schema>),
+    Sequence(Vec<Step>),
+    Parallel(Box<Parallel>),
+    OneOf(Box<OneOf>),
+    Optimize(Box<Optimize>),
+    BestOf(Box<BestOf>),
+    ForEach(Box<ForEach>),
+    Dag(Box<Dag>),
+    Graph(Box<Graph>),
+    Use(Box<Use>),
+    Role(Box<Role>),
+    Plan(Box<Plan>),
+
+    Context(Box<Node>, Vec<Bound>),
+    Timeout(Box<Node>, Duration),
+    Retry(Box<Retry>),
+    Fallback(Box<Guarded<Node>>, Box<Step>),
+    Approve(Box<Node>, Option<Schema>),
+    /// Has the function's argument approved, and then runs the node that calls it.
+    Confirm(Box<Node>, Function),
+    Postprocess(Box<Node>, Vec<Step>),
+    Set(Box<Node>, JsonTemplate),
+    Budget(Box<Node>, Budget),
+    If(Box<Node>, Bound),
+    /// Completes `input` by an inner document's schema.
+    Input(Box<Node>, Schema),
+    /// Keeps apart the paths of two wrappers of one kind.
+    Wrapped(Box<Node>),
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Self::Value(JsonTemplate::Constant(Data::null()))
+    }
+}
+
+pub(crate) enum Count {
+    Fixed(usize),
+    /// With the field's name, and the least that it may be.
+    Computed(Box<JsonTemplate>, &'static str, u64),
+}
+
+pub(crate) struct Agent {
+    /// The model and its settings, with no messages yet.
+    pub request: Request,
+    pub system: Option<Template>,
+    pub instruction: Option<Template>,
+    pub tools: Vec<Tools>,
+    pub most_tool_rounds: usize,
+    pub output: Option<Schema>,
+    pub attachments: Vec<Function>,
+    pub allows_truncated: bool,
+}
+
+/// One entry of an agent's `tools`.
+pub(crate) enum Tools {
+    One(Tool),
+    /// All of a server's, or one that a function stands for. The server describes them when the run starts.
+    Mcp(Arc<Server>, Option<Arc<Callee>>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Tool {
+    pub spec: ToolSpec,
+    pub parameters: Option<Schema>,
+    pub callee: Arc<Callee>,
+}
+
+impl Tool {
+    /// A name that providers accept.
+    pub fn wire_name(name: &str) -> String {
+        name.chars().map(|character| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' }).take(64).collect()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Function {
+    pub callee: Arc<Callee>,
+    /// `previous` if there is none.
+    pub argument: Option<Arc<JsonTemplate>>,
+}
+
+impl From<Function> for Node {
+    fn from(function: Function) -> Self {
+        if function.callee.needs_approval { Self::Confirm(Self::Function(function.clone()).into(), function) } else { Self::Function(function) }
+    }
+}
+
+pub(crate) struct Custom {
+    pub body: CustomAgent,
+    pub node: Arc<Call>,
+    pub argument: Option<JsonTemplate>,
+    pub nested: Vec<Guarded<Step>>,
+    /// Its settings, for its own model calls.
+    pub agent: Agent,
+}
+
+/// A branch whose failure is collected if it has a digest.
+pub(crate) struct Branch {
+    pub step: Step,
+    pub collected: Option<Digest>,
+}
+
+pub(crate) struct Parallel {
+    pub branches: Vec<Branch>,
+    pub concurrency: Option<Count>,
+}
+
+pub(crate) struct OneOf {
+    pub branches: Vec<(Condition, Step)>,
+    pub model: String,
+}
+
+pub(crate) enum Condition {
+    If(Bound),
+    When(Template),
+    Otherwise,
+}
+
+/// How `optimize` and `bestOf` decide.
+pub(crate) enum Judge {
+    Criteria { criteria: Template, model: String },
+    Expression(Bound),
+    Flow(Step),
+}
+
+pub(crate) struct Optimize {
+    pub body: Step,
+    pub judge: Judge,
+    pub most_attempts: Count,
+    pub yields_last: bool,
+}
+
+pub(crate) struct BestOf {
+    pub candidates: Vec<Guarded<Step>>,
+    pub samples: Option<Count>,
+    pub judge: Judge,
+}
+
+pub(crate) struct ForEach {
+    pub body: Branch,
+    pub items: Items,
+    pub concurrency: Count,
+    pub state: Option<JsonTemplate>,
+}
+
+pub(crate) enum Items {
+    Previous,
+    Over(Bound),
+    Described { description: String, model: String },
+    Matching { schema: Schema, model: String },
+}
+
+pub(crate) struct Dag {
+    pub tasks: Vec<Task>,
+    pub concurrency: Option<Count>,
+}
+
+pub(crate) struct Task {
+    pub branch: Branch,
+    pub dependencies: Vec<usize>,
+    pub dependents: Vec<usize>,
+}
+
+pub(crate) struct Graph {
+    pub nodes: Vec<(Step, Route)>,
+    pub start: usize,
+    pub state: Option<JsonTemplate>,
+    pub most_steps: Count,
+}
+
+/// Where a graph goes after a node. `None` is the end.
+pub(crate) enum Route {
+    To(Option<usize>),
+    /// To the node that came before, or to this one if none did.
+    Back(Option<usize>),
+    Choice(Choice),
+}
+
+pub(crate) struct Choice {
+    pub actions: IndexMap<String, Option<usize>>,
+    /// A model agent's hand-off tools, each with its action.
+    pub handoffs: Vec<(ToolSpec, String)>,
+}
+
+pub(crate) struct Use {
+    pub file: String,
+    pub with: Option<JsonTemplate>,
+    pub body: Step,
+}
+
+/// A flow that a caller bound to a role.
+pub(crate) struct Role {
+    pub body: Step,
+    pub argument: Option<JsonTemplate>,
+    pub output: Option<Schema>,
+    /// How many `use`s out it was written, and so whose `input` it sees.
+    pub uses_out: usize,
+}
+
+pub(crate) struct Plan {
+    pub goal: Template,
+    pub model: String,
+    pub most_nodes: Count,
+    pub planner: Planner,
+}
+
+pub(crate) struct Retry {
+    pub body: Guarded<Node>,
+    pub times: Count,
+    pub wait: Duration,
+}

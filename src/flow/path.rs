@@ -1,0 +1,103 @@
+//! The stable name of one execution of a node, or of one effect.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+/// A place in a run, such as `/flow/input/2[item 7]/attempt 1`: the same in every run of the flow.
+///
+/// It is rendered only when it is displayed.
+#[derive(Clone)]
+pub struct Path(Arc<Link>);
+
+struct Link {
+    parent: Option<Path>,
+    segment: Segment,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Segment {
+    /// `/judge`
+    Field(&'static str),
+    /// `/input/2`
+    Index(&'static str, usize),
+    /// `[item 7]`: one of several executions at once.
+    Each(&'static str, usize),
+    /// `/attempt 1`: one of several executions in turn.
+    Turn(&'static str, usize),
+}
+
+impl Path {
+    /// `/flow`, or `[row 7]/flow` in a batch.
+    pub(crate) fn root(row: Option<usize>) -> Self {
+        let start = |segment| Self(Arc::new(Link { parent: None, segment }));
+        row.map_or_else(|| start(Segment::Field("flow")), |row| start(Segment::Each("row", row)).field("flow"))
+    }
+
+    pub(crate) fn join(&self, segment: Segment) -> Self {
+        Self(Arc::new(Link { parent: Some(self.clone()), segment }))
+    }
+
+    pub(crate) fn field(&self, name: &'static str) -> Self {
+        self.join(Segment::Field(name))
+    }
+
+    /// The node at `index` of `input`.
+    pub(crate) fn child(&self, index: usize) -> Self {
+        self.join(Segment::Index("input", index))
+    }
+
+    /// The counters that make equal requests distinct samples, without the position that they are at.
+    pub(crate) fn ordinals(&self) -> Vec<(&'static str, usize)> {
+        let counter = |path: &Self| match path.0.segment {
+            Segment::Each("row", _) | Segment::Field(_) | Segment::Index(..) => None,
+            Segment::Each(name, number) | Segment::Turn(name, number) => Some((name, number)),
+        };
+        self.ancestors().filter_map(counter).collect()
+    }
+
+    /// Whether this is `other`, or beneath it. Both must be of one run.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.ancestors().any(|path| Arc::ptr_eq(&path.0, &other.0))
+    }
+
+    fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |path| path.0.parent.as_ref())
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.ancestors().collect::<Vec<_>>().iter().rev().try_for_each(|path| match path.0.segment {
+            Segment::Field(name) => write!(f, "/{name}"),
+            Segment::Index(name, index) => write!(f, "/{name}/{index}"),
+            Segment::Each(name, number) => write!(f, "[{name} {number}]"),
+            Segment::Turn(name, number) => write!(f, "/{name} {number}"),
+        })
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Sorts rendered paths as a run goes through them, with concurrent ones in written order.
+pub(crate) fn path_order(path: &str) -> Vec<(usize, usize)> {
+    const FIRST: [&str; 4] = ["mcp", "confirm", "attach", "split"];
+    const LAST: [&str; 4] = ["judge", "fallback", "approve", "postprocess"];
+    let key = |segment: &str| {
+        let (name, number) = segment.split_once(' ').unwrap_or((segment, segment));
+        let rank = FIRST.iter().position(|first| *first == name).or_else(|| Some(5 + LAST.iter().position(|last| *last == name)?));
+        (rank.unwrap_or(FIRST.len()), number.parse().unwrap_or(0))
+    };
+    path.split(['/', '[', ']']).filter(|segment| !segment.is_empty()).map(key).collect()
+}

@@ -1,0 +1,69 @@
+//! `bestOf`.
+
+use super::guard::{Caught, Guard};
+use super::scope::{Chain, Frame, Scope};
+use super::state::{self, State};
+use super::{FailureKind, Stop, Yield, fan_out, judge, step};
+use crate::check::tree::{BestOf, Judge};
+use crate::data::text::excerpt;
+use crate::data::{Data, type_name};
+use crate::flow::Segment;
+
+pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
+    let count = best_of.samples.as_ref().map_or(Ok(best_of.candidates.len()), |samples| scope.count(samples))?;
+    let inside = fan_out::widened(scope, count, count);
+    let (results, parked) = fan_out::settle(count, count, |sample| candidate(best_of, sample, inside)).await?;
+    let (mut survivors, mut failures) = (Vec::new(), Vec::new());
+    for (result, fork) in results {
+        match result {
+            Ok(value) => survivors.extend(value.map(|value| (value, fork))),
+            Err(caught) => failures.push(caught),
+        }
+    }
+    if survivors.is_empty() && parked.is_empty() {
+        // With nothing to go on with, none of the failures is handled, and a resumed run tries them all again.
+        let Some(mut first) = failures.into_iter().next().map(Caught::unhandled) else {
+            return Err(FailureKind::Exhausted.stop("every candidate was skipped"));
+        };
+        first.message = format!("every candidate failed; the first: {}", first.message);
+        return Err(Stop::Failed(first));
+    }
+    failures.into_iter().try_for_each(|caught| caught.handle(scope).map(drop))?;
+    fan_out::unless_parked(parked)?;
+    let values: Vec<_> = survivors.iter().map(|(value, _)| value.clone()).collect();
+    let (winner, fork) = survivors.swap_remove(if values.len() == 1 { 0 } else { pick(&best_of.judge, values, scope).await? });
+    state::merge(scope.state, &fork);
+    Ok(winner)
+}
+
+async fn candidate(best_of: &BestOf, sample: usize, scope: Scope<'_>) -> Result<(Result<Option<Data>, Caught>, Option<State>), Stop> {
+    let index = sample % best_of.candidates.len();
+    let (candidate, path) = (&best_of.candidates[index], scope.path.join(Segment::Each("sample", sample)).child(index));
+    let (fork, frames) = (scope.state.map(State::fork), Chain { head: Frame::default(), tail: Some(scope.frames) });
+    let guard = Guard::new(Scope { state: fork.as_ref(), frames: &frames, ..scope }, path.clone(), candidate.digest);
+    let result = guard.catch(step::step(&candidate.inner, guard.scope(), path)).await?;
+    drop(guard);
+    Ok((result, fork))
+}
+
+/// The index of the winner. Of equal scores, the first wins.
+async fn pick(judge: &Judge, values: Vec<Data>, scope: Scope<'_>) -> Result<usize, Stop> {
+    let count = values.len();
+    match judge {
+        Judge::Criteria { criteria, model } => judge::best(criteria, &values, model, scope).await,
+        Judge::Flow(flow) => {
+            let verdict = judge::by_flow(flow, &Data::array(values)?, scope, |reply| judge::read_index(reply, 0, count)).await?;
+            Ok(verdict.decision.unwrap_or(0))
+        }
+        Judge::Expression(score) => {
+            let mut best = (0, f64::NEG_INFINITY);
+            for (index, output) in values.iter().enumerate() {
+                let points = Scope { output: Some(output), ..scope }.evaluate(score)?;
+                let wrong = || format!("`score` must be a number, but it is {} ({})", type_name(&points), excerpt(&points.to_string(), 60));
+                let points = points.as_f64().or(points.as_bool().map(f64::from)).ok_or_else(wrong)?;
+                best = if points > best.1 { (index, points) } else { best };
+            }
+            Ok(best.0)
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The loop around a model call: tools are answered, and an invalid reply goes back with the reason.
+
+use serde_json::Value;
+
+use super::effect::{Chat, Fate};
+use super::scope::{Scope, links};
+use super::{Event, FailureKind, Stop, prompt, tools};
+use crate::check::tree::Tool;
+use crate::data::text::excerpt;
+use crate::flow::Segment;
+use crate::model::{Finish, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage};
+
+/// How often an invalid structured reply goes back to the model.
+pub(super) const REPAIRS: usize = 2;
+
+#[derive(Default)]
+pub(super) struct Conversation<'a> {
+    pub request: Request,
+    pub tools: Vec<Tool>,
+    /// Tools whose call ends the conversation.
+    pub handoffs: Vec<&'a ToolSpec>,
+    pub most_tool_rounds: usize,
+    pub most_repairs: usize,
+    pub allows_truncated: bool,
+}
+
+pub(super) enum Ending<T> {
+    Answer(T),
+    /// The call of a hand-off, and the text beside it.
+    Handoff(ToolCall, String),
+}
+
+/// What to do about a reply.
+enum Move<T> {
+    Answer(T),
+    CallTools,
+    SendBack(String),
+    Fail(String),
+}
+
+/// How much of its allowances a conversation has used.
+#[derive(Clone, Copy, Default)]
+struct Used {
+    tool_rounds: usize,
+    repairs: usize,
+}
+
+impl Conversation<'_> {
+    /// One question whose reply must match `schema`.
+    pub fn structured(model: &str, task: &str, prompt: String, schema: Value) -> Self {
+        let messages = vec![Message::new(Role::System, format!("{task}\n\n{}", prompt::shape(&schema))), Message::new(Role::User, prompt)];
+        let request = Request { model: model.into(), messages, schema: Some(schema.into()), ..Request::default() };
+        Self { request, most_repairs: REPAIRS, ..Self::default() }
+    }
+
+    /// As [`Self::hold`], where there are no hand-offs.
+    pub async fn conclude<T>(mut self, scope: Scope<'_>, read: impl Fn(&str) -> Result<T, String> + Sync) -> Result<T, Stop> {
+        match self.hold(scope, read).await? {
+            Ending::Answer(answer) => Ok(answer),
+            Ending::Handoff(..) => unreachable!("none was offered"),
+        }
+    }
+
+    /// Goes on until `read` accepts a reply's text, or the model hands off.
+    pub async fn hold<T>(&mut self, scope: Scope<'_>, read: impl Fn(&str) -> Result<T, String> + Sync) -> Result<Ending<T>, Stop> {
+        self.request.tools = self.tools.iter().map(|tool| &tool.spec).chain(self.handoffs.iter().copied()).cloned().collect();
+        let mut used = Used::default();
+        loop {
+            let number = 1 + used.tool_rounds + used.repairs;
+            let path = if number == 1 { scope.path.clone() } else { scope.path.join(Segment::Turn("call", number)) };
+            let fate = |reply: &Reply| match self.assess(reply, used, &read) {
+                Move::Answer(_) | Move::CallTools => Fate::Accepted,
+                Move::SendBack(_) => Fate::SentBack,
+                Move::Fail(_) => Fate::Failed,
+            };
+            let reply = chat(&self.request, &fate, scope.at(&path)).await?;
+            match self.assess(&reply, used, &read) {
+                Move::Answer(answer) => return Ok(Ending::Answer(answer)),
+                Move::Fail(message) => return Err(FailureKind::Model.stop(message)),
+                Move::SendBack(reason) => {
+                    used.repairs += 1;
+                    let complaint = format!("That reply is invalid: {reason}\nReply again, with the corrected JSON alone.");
+                    let said = if reply.text.trim().is_empty() { "(no text)".into() } else { reply.text };
+                    self.request.messages.extend([Message::new(Role::Assistant, said), Message::new(Role::User, complaint)]);
+                    scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait: Default::default() });
+                }
+                Move::CallTools => {
+                    used.tool_rounds += 1;
+                    let (handoffs, calls): (Vec<_>, _) = reply.tool_calls.iter().partition(|call| self.is_handoff(call));
+                    let answers = tools::answer(&calls, &self.tools, scope.at(&path)).await?;
+                    if let Some(&handoff) = handoffs.first() {
+                        return Ok(Ending::Handoff(handoff.clone(), reply.text));
+                    }
+                    let Reply { text, tool_calls, reasoning, .. } = reply;
+                    self.request.messages.push(Message { tool_calls, reasoning, ..Message::new(Role::Assistant, text) });
+                    self.request.messages.extend(answers);
+                }
+            }
+        }
+    }
+
+    fn is_handoff(&self, call: &ToolCall) -> bool {
+        self.handoffs.iter().any(|handoff| handoff.name == call.name)
+    }
+
+    fn assess<T>(&self, reply: &Reply, used: Used, read: &impl Fn(&str) -> Result<T, String>) -> Move<T> {
+        let is_plain_text = reply.tool_calls.is_empty() && self.request.schema.is_none();
+        match reply.finish {
+            Finish::Length if !(self.allows_truncated && is_plain_text) => {
+                let advice = if is_plain_text { ", or accept such a text with `allow_truncated`" } else { "" };
+                return Move::Fail(format!("the reply was cut off at the token limit; raise `max_tokens`{advice}"));
+            }
+            Finish::Filtered => return Move::Fail("the provider's content filter stopped the reply".into()),
+            Finish::Refused => return Move::Fail(format!("the model refused: {}", excerpt(&reply.text, 500))),
+            Finish::Stop | Finish::Length => {}
+        }
+        if !reply.tool_calls.is_empty() && !self.request.tools.is_empty() {
+            let may_go_on = used.tool_rounds < self.most_tool_rounds || reply.tool_calls.iter().all(|call| self.is_handoff(call));
+            let limit = self.most_tool_rounds;
+            return if may_go_on { Move::CallTools } else { Move::Fail(format!("the model still calls tools after `max_tool_iterations` ({limit}) rounds")) };
+        }
+        match read(&reply.text) {
+            Ok(answer) => Move::Answer(answer),
+            Err(reason) if used.repairs < self.most_repairs => Move::SendBack(reason),
+            Err(reason) if self.most_repairs == 0 => Move::Fail(reason),
+            Err(reason) => Move::Fail(format!("the reply is still invalid after {} tries: {reason}\nIt was: {}", used.repairs + 1, excerpt(&reply.text, 500))),
+        }
+    }
+}
+
+/// One model call, counted for the steps around it.
+async fn chat(request: &Request, fate: &(dyn Fn(&Reply) -> Fate + Sync), scope: Scope<'_>) -> Result<Reply, Stop> {
+    let caps = links(scope.caps).filter(|cap| cap.budget != Default::default()).collect();
+    let reply = scope.run.host.chat(&Chat { path: scope.path, step: &scope.step.path, request, caps, width: scope.width, fate }).await?;
+    let usage = Usage::of(&reply);
+    scope.tally(|tally| {
+        tally.usage += usage;
+        tally.has_cached_reply |= reply.cached;
+    });
+    scope.emit(|| Event::Replied { path: scope.step.path.clone(), prompt: request.prompt().into(), reply: reply.clone() });
+    Ok(reply)
+}

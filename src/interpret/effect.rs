@@ -1,0 +1,99 @@
+//! All that the interpreter needs from the world. Each effect is named by a path that is the same in every run.
+
+use std::time::Duration;
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::{Answered, Event, Failure, Question, Stop};
+use crate::data::{Data, Digest};
+use crate::flow::{Budget, Path};
+use crate::model::{Reply, Request, Usage};
+use crate::registry::Callee;
+
+/// Performs effects. Dropping an effect's future cancels it.
+pub(crate) trait Host: Send + Sync {
+    fn chat<'a>(&'a self, chat: &'a Chat<'a>) -> BoxFuture<'a, Result<Reply, Stop>>;
+
+    fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>>;
+
+    /// Gives the answer, or parks.
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>>;
+
+    /// Waits out `time`, not counting while `pauses` has said true more often than false.
+    fn wait(&self, time: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'_, ()>;
+
+    /// The failure that was handled at `path` before. `digest` gives what the node there is and sees now.
+    fn recall(&self, _path: &Path, _digest: &dyn Fn() -> Digest) -> Option<Handled> {
+        None
+    }
+
+    /// Makes a failure history, before its handler runs.
+    fn remember(&self, _path: &Path, _digest: &dyn Fn() -> Digest, _handled: &Handled) -> Result<(), Stop> {
+        Ok(())
+    }
+}
+
+/// Is told what happens. It cannot change the run.
+pub(crate) trait Observer: Send + Sync {
+    fn observe(&self, event: Event);
+
+    /// Whether anyone wants more than finished steps.
+    fn is_watched(&self) -> bool;
+
+    /// The time since some fixed moment, for reports alone.
+    fn now(&self) -> Duration;
+}
+
+/// A model call.
+pub(crate) struct Chat<'a> {
+    pub path: &'a Path,
+    /// The path of the step that makes it.
+    pub step: &'a Path,
+    pub request: &'a Request,
+    /// The budgets that it counts against.
+    pub caps: Vec<&'a Cap>,
+    /// About how many calls may be under way beside it, for which a budget should leave room.
+    pub width: usize,
+    /// What the interpreter will make of a reply.
+    pub fate: &'a (dyn Fn(&Reply) -> Fate + Sync),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It is a result, so it may be cached.
+    Accepted,
+    /// It goes back to the model with the reason, so it is part of the run's history.
+    SentBack,
+    /// It fails the node, so a resumed run asks again.
+    Failed,
+}
+
+/// One budget of one run.
+#[derive(Debug, Clone)]
+pub(crate) struct Cap {
+    pub id: String,
+    pub budget: Budget,
+}
+
+/// A function call.
+#[derive(Clone, Copy)]
+pub(crate) struct Invocation<'a> {
+    pub path: &'a Path,
+    pub callee: &'a Callee,
+    pub argument: &'a Data,
+    /// Whether a person has approved this very argument.
+    pub is_approved: bool,
+}
+
+/// A failure that was handled, and what the node had done by then that outlasts it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Handled {
+    #[serde(flatten)]
+    pub failure: Failure,
+    pub usage: Usage,
+    /// Whether a person answered a question in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_answered: bool,
+}

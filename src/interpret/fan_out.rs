@@ -1,0 +1,92 @@
+//! Running branches at once.
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use serde_json::json;
+
+use super::guard::Guard;
+use super::scope::Scope;
+use super::state::{self, State};
+use super::{Question, Stop, Yield, step};
+use crate::check::tree::{Branch, Parallel};
+use crate::data::Data;
+use crate::flow::Path;
+
+/// The questions of each branch that parked, by its index.
+type Parked = Vec<(usize, Vec<Question>)>;
+
+/// The results of `start(0)` to `start(count - 1)`, with `width` under way at a time.
+/// One that parks frees its place, and the rest go on. Any other stop cancels them.
+pub(super) async fn settle<T, F>(count: usize, width: usize, start: impl Fn(usize) -> F) -> Result<(Vec<T>, Parked), Stop>
+where
+    F: Future<Output = Result<T, Stop>>,
+{
+    let (mut results, mut parked): (Vec<_>, _) = ((0..count).map(|_| None).collect(), Vec::new());
+    let numbered = |index| futures::FutureExt::map(start(index), move |result| (index, result));
+    let mut waiting = (0..count).map(numbered);
+    let mut running: FuturesUnordered<_> = waiting.by_ref().take(width).collect();
+    while let Some((index, result)) = running.next().await {
+        match result {
+            Ok(value) => results[index] = Some(value),
+            Err(Stop::Parked(questions)) => parked.push((index, questions)),
+            Err(stop) => return Err(stop),
+        }
+        running.extend(waiting.next());
+    }
+    Ok((results.into_iter().flatten().collect(), parked))
+}
+
+/// Parks on the branches' questions, in written order, if there are any.
+pub(super) fn unless_parked(mut parked: Parked) -> Result<(), Stop> {
+    parked.sort_by_key(|(index, _)| *index);
+    if parked.is_empty() { Ok(()) } else { Err(Stop::Parked(parked.into_iter().flat_map(|(_, questions)| questions).collect())) }
+}
+
+/// As [`settle`], parking if any did.
+pub(super) async fn all<T, F>(count: usize, width: usize, start: impl Fn(usize) -> F) -> Result<Vec<T>, Stop>
+where
+    F: Future<Output = Result<T, Stop>>,
+{
+    let (results, parked) = settle(count, width, start).await?;
+    unless_parked(parked).map(|()| results)
+}
+
+/// The scope of each of `count` branches, `width` at a time.
+pub(super) fn widened(scope: Scope<'_>, count: usize, width: usize) -> Scope<'_> {
+    Scope { width: scope.width.saturating_mul(count.min(width).max(1)), ..scope }
+}
+
+/// Runs a branch. If its failure is collected, that is its value.
+pub(super) async fn branch(branch: &Branch, scope: Scope<'_>, path: Path) -> Result<Option<Data>, Stop> {
+    let Some(digest) = branch.collected else { return step::step(&branch.step, scope, path).await };
+    Box::pin(async move {
+        let guard = Guard::new(scope, path.clone(), digest);
+        guard.catch(step::step(&branch.step, guard.scope(), path)).await?.or_else(|caught| {
+            let error = Data::from(json!({ "error": caught.handle(scope)?.message }));
+            step::keep(&branch.step, &error, scope);
+            Ok(Some(error))
+        })
+    })
+    .await
+}
+
+/// The branches' values as an array, once their forks of the state are merged.
+pub(super) fn join(results: Vec<(Option<Data>, Option<State>)>, scope: Scope<'_>) -> Yield {
+    let values = results.into_iter().map(|(value, fork)| {
+        state::merge(scope.state, &fork);
+        value.unwrap_or_else(Data::null)
+    });
+    Ok(Data::array(values)?)
+}
+
+pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> Yield {
+    let count = parallel.branches.len();
+    let width = parallel.concurrency.as_ref().map_or(Ok(count), |most| scope.count(most))?;
+    let inside = widened(scope, count, width);
+    let results = all(count, width, |index| async move {
+        let fork = scope.state.map(State::fork);
+        let value = branch(&parallel.branches[index], Scope { state: fork.as_ref(), ..inside }, scope.path.child(index)).await?;
+        Ok((value, fork))
+    });
+    join(results.await?, scope)
+}

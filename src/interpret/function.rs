@@ -1,0 +1,62 @@
+//! Function calls.
+
+use serde_json::{Value, json};
+
+use super::conversation::Conversation;
+use super::effect::Invocation;
+use super::scope::Scope;
+use super::{Yield, approve};
+use crate::check::EMBEDDING_MODEL;
+use crate::check::tree::Function;
+use crate::data::Data;
+use crate::expression::Variable;
+use crate::flow::OneOrMany;
+use crate::model::{Message, Request, Role};
+use crate::registry::builtin::{Builtin, Embed, Granted};
+use crate::registry::{Body, Callee, Update};
+
+pub(super) async fn run(function: &Function, scope: Scope<'_>) -> Yield {
+    let argument = scope.confirmed.map_or_else(|| argument(function, scope), |confirmed| Ok(confirmed.clone()))?;
+    let result = invoke(&function.callee, &argument, scope).await?;
+    if !function.callee.is_on_state {
+        return Ok(result);
+    }
+    let Update { action, state, output } = result.parse().map_err(|error| error.to_string())?;
+    scope.state.zip(state).into_iter().for_each(|(state, values)| state.write(values));
+    Ok(match action {
+        Some(action) => json!(Update { action: Some(action), state: None, output }).into(),
+        None => output.map_or_else(|| scope.previous.clone(), Data::from),
+    })
+}
+
+pub(super) fn argument(function: &Function, scope: Scope<'_>) -> Yield {
+    match &function.argument {
+        None if function.callee.is_on_state => Ok(scope.lookup(&Variable::State)),
+        template => scope.argument(template.as_deref()),
+    }
+}
+
+pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -> Yield {
+    let builtin = if let Body::Builtin(Granted { builtin, .. }) = &callee.body { Some(*builtin) } else { None };
+    if builtin == Some(Builtin::Embed) {
+        return Box::pin(embed(argument, scope)).await;
+    }
+    let is_approved = builtin == Some(Builtin::RunPython) && [argument, &argument["code"]].iter().any(|code| approve::was_approved(code, scope));
+    scope.run.host.call(Invocation { path: scope.path, callee, argument, is_approved }).await
+}
+
+/// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.
+async fn embed(argument: &Value, scope: Scope<'_>) -> Yield {
+    let Embed { input, model } = Builtin::Embed.arguments(argument)?;
+    if input.is_empty() {
+        return Ok(json!([]).into());
+    }
+    let messages = input.iter().map(|text| Message::new(Role::User, text)).collect();
+    let request = Request { model: model.unwrap_or(EMBEDDING_MODEL.into()), messages, embed: true, ..Request::default() };
+    let read = |text: &str| match (serde_json::from_str::<Vec<Vec<f64>>>(text).as_deref(), &input) {
+        (Ok([vector]), OneOrMany::One(_)) => Ok(json!(vector).into()),
+        (Ok(vectors), OneOrMany::Many(texts)) if vectors.len() == texts.len() => Ok(json!(vectors).into()),
+        _ => Err("the reply is not one vector for each text".into()),
+    };
+    Conversation { request, ..Conversation::default() }.conclude(scope, read).await
+}

@@ -1,0 +1,123 @@
+//! `graph`: from node to node, over a shared state and a shared conversation.
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::scope::{Chain, Meter, Scope};
+use super::state::State;
+use super::{FailureKind, Stop, ToolUse, Yield, step, tools};
+use crate::check::tree::{Choice, Graph, Route};
+use crate::data::text::{excerpt, list};
+use crate::data::{Data, from_json_or_text};
+use crate::flow::Segment;
+use crate::model::{Message, Role, ToolSpec};
+
+/// What a model agent needs to take its turn, and where it leaves what it said.
+pub(super) struct Turn<'a> {
+    pub history: &'a History,
+    pub speaker: &'a str,
+    pub handoffs: &'a [(ToolSpec, String)],
+    pub spoken: Mutex<Option<Spoken>>,
+}
+
+pub(super) struct Spoken {
+    /// What it was told.
+    pub message: Message,
+    pub tools: Vec<ToolUse>,
+    pub text: String,
+    /// The hand-off that it chose, if any.
+    pub action: Option<String>,
+    /// The values that the conversation now holds.
+    pub seen: Vec<Data>,
+}
+
+/// The turns of the model agents so far, each with its speaker.
+#[derive(Default)]
+pub(super) struct History(Vec<(String, Spoken)>);
+
+impl History {
+    pub fn has_seen(&self, value: &Data) -> bool {
+        self.0.iter().flat_map(|(_, spoken)| &spoken.seen).any(|seen| seen.is(value))
+    }
+
+    /// The conversation as `listener` hears it, ending with `next`. Only its own words are an assistant's,
+    /// and tools are retold as text, since it may not have the same ones.
+    pub fn messages_for(&self, listener: &str, next: &Message) -> Vec<Message> {
+        let mut messages = Vec::new();
+        for (speaker, spoken) in &self.0 {
+            let notes = spoken.tools.iter().map(|tool| format!("[{speaker} called {}({}): {}]", tool.name, tool.arguments, tools::told(tool)));
+            messages.extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
+            messages.extend((!spoken.text.is_empty()).then(|| match speaker == listener {
+                true => Message::new(Role::Assistant, &spoken.text),
+                false => Message::new(Role::User, format!("[{speaker} said]\n{}", spoken.text)),
+            }));
+            messages.extend(spoken.action.as_ref().map(|action| Message::new(Role::User, format!("[{speaker} handed over: {action}]"))));
+        }
+        messages.push(next.clone());
+        messages.retain(|message| !message.content.is_empty() || !message.attachments.is_empty());
+        if messages.last().is_none_or(|last| last.role != Role::User) {
+            messages.push(Message::new(Role::User, "Go on."));
+        }
+        messages
+    }
+}
+
+pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
+    let own = match (&graph.state, scope.state) {
+        (Some(initial), _) => Some(State::new(scope.fill(initial)?)?),
+        (None, None) => Some(State::new(json!({}).into())?),
+        (None, Some(_)) => None,
+    };
+    let scope = Scope { state: own.as_ref().or(scope.state), ..scope };
+    // A graph that runs again starts with none of its nodes' values.
+    graph.nodes.iter().filter_map(|(step, _)| step.slot).for_each(|slot| _ = scope.frames.head.lock().remove(&slot));
+    let most = scope.count(&graph.most_steps)?;
+    let (mut history, mut previous) = (History::default(), None::<Data>);
+    let (mut current, mut before, mut unattended) = (graph.start, None, 0);
+    for number in 1.. {
+        let (node, route) = &graph.nodes[current];
+        let speaker = node.site.name.as_deref().unwrap_or_default();
+        if unattended == most {
+            return Err(FailureKind::Exhausted.stop(format!("it reached `max_steps` ({most}), with `{speaker}` still to run")));
+        }
+        let handoffs = if let Route::Choice(choice) = route { &choice.handoffs[..] } else { &[] };
+        let turn = Turn { history: &history, speaker, handoffs, spoken: Mutex::default() };
+        let meters = Chain { head: Meter::default(), tail: Some(scope.meters) };
+        let (inside, path) = (Scope { turn: Some(&turn), meters: &meters, ..scope }, scope.path.join(Segment::Turn("step", number)).child(current));
+        let value = match &previous {
+            Some(previous) => step::after(previous, node, inside, path).await?,
+            None => step::step(node, inside, path).await?,
+        };
+        unattended = if meters.head.into_inner().was_answered { 0 } else { unattended + 1 };
+        let spoken = turn.spoken.into_inner();
+        let (next, output) = match (route, value) {
+            (Route::To(next), value) => (*next, value),
+            (Route::Back(first), value) => (before.or(*first), value),
+            (Route::Choice(_), None) => (None, None),
+            (Route::Choice(_), reply) if spoken.as_ref().is_some_and(|spoken| spoken.action.is_none()) => (None, reply),
+            (Route::Choice(choice), Some(value)) => follow(choice, &value, speaker, scope)?,
+        };
+        history.0.extend(spoken.map(|spoken| (speaker.into(), spoken)));
+        previous = output.or(previous);
+        let Some(next) = next else { break };
+        before = Some(std::mem::replace(&mut current, next));
+    }
+    Ok(previous.unwrap_or_else(|| scope.previous.clone()))
+}
+
+/// Where the action in `value` leads, and the output beside it. Its `state` is written.
+fn follow(choice: &Choice, value: &Data, name: &str, scope: Scope<'_>) -> Result<(Option<usize>, Option<Data>), Stop> {
+    let decision = value.as_str().filter(|text| text.trim_start().starts_with('{')).map_or(value.clone(), |text| from_json_or_text(text).into());
+    let action = decision.get("action").unwrap_or(&decision);
+    let action = crate::data::as_text(action);
+    let next = choice.actions.get(action.trim()).copied().or((action.trim() == "end").then_some(None)).ok_or_else(|| {
+        let known = list(&choice.actions.keys().collect::<Vec<_>>());
+        format!("`{name}` chose the action `{}`, which leads nowhere; its actions are {known}", excerpt(&action, 80))
+    })?;
+    match (&decision["state"], scope.state) {
+        (Value::Object(values), Some(state)) => state.write(values.clone()),
+        (Value::Null, _) => {}
+        _ => return Err(format!("the `state` that `{name}` yielded must be an object").into()),
+    }
+    Ok((next, decision.part("output")))
+}

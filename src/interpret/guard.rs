@@ -1,0 +1,116 @@
+//! Handling failures. A handled failure is history: a resumed run takes it without entering the node again.
+
+use std::time::Duration;
+
+use super::effect::Handled;
+use super::scope::{Chain, Meter, Scope};
+use super::state::{self, State};
+use super::{Event, Failure, Stop, Yield, node, step};
+use crate::check::tree::{Guarded, Node, Retry, Step};
+use crate::data::{Data, Digest};
+use crate::flow::{Path, Segment};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+/// Watches one try of something. What a failed try wrote to the state is dropped.
+pub(super) struct Guard<'a> {
+    outer: Scope<'a>,
+    path: Path,
+    definition: Digest,
+    meters: Chain<'a, Meter>,
+    state: Option<State>,
+}
+
+/// A failure that has not been handled yet.
+pub(super) struct Caught {
+    handled: Handled,
+    path: Path,
+    /// What to remember it by, unless it is history already.
+    digest: Option<Digest>,
+}
+
+impl<'a> Guard<'a> {
+    /// `path` names the try, and `definition` is the digest of what is tried.
+    pub fn new(outer: Scope<'a>, path: Path, definition: Digest) -> Self {
+        Self { outer, path, definition, meters: Chain { head: Meter::default(), tail: Some(outer.meters) }, state: outer.state.map(State::fork) }
+    }
+
+    /// The scope to make the try in.
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { meters: &self.meters, state: self.state.as_ref(), ..self.outer }
+    }
+
+    pub async fn catch<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<Result<T, Caught>, Stop> {
+        let digest = || Digest::of(&(self.definition, self.outer.previous));
+        if let Some(handled) = self.outer.run.host.recall(&self.path, &digest) {
+            self.outer.tally(|tally| {
+                tally.usage += handled.usage;
+                tally.was_answered |= handled.was_answered;
+            });
+            return Ok(Err(Caught { handled, path: self.path.clone(), digest: None }));
+        }
+        let result = work.await;
+        let mut tally = self.meters.head.lock();
+        self.outer.meters.head.lock().tools.append(&mut tally.tools);
+        match result {
+            Err(Stop::Failed(failure)) => {
+                let handled = Handled { failure, usage: tally.usage, was_answered: tally.was_answered };
+                Ok(Err(Caught { handled, path: self.path.clone(), digest: Some(digest()) }))
+            }
+            other => {
+                state::merge(self.outer.state, &self.state);
+                other.map(Ok)
+            }
+        }
+    }
+}
+
+impl Caught {
+    pub fn message(&self) -> &str {
+        &self.handled.failure.message
+    }
+
+    /// Makes it history, and gives it to its handler.
+    pub fn handle(self, scope: Scope<'_>) -> Result<Failure, Stop> {
+        if let Some(digest) = self.digest {
+            scope.run.host.remember(&self.path, &|| digest, &self.handled)?;
+        }
+        Ok(self.handled.failure)
+    }
+
+    /// Lets it go on up, so that a resumed run tries again.
+    pub fn unhandled(self) -> Failure {
+        self.handled.failure
+    }
+}
+
+pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
+    let times = scope.count(&retry.times)?;
+    let path = |number| scope.path.join(Segment::Turn("try", number));
+    for number in 1..=times {
+        let guard = Guard::new(scope, path(number).field("retry"), retry.body.digest);
+        let here = path(number);
+        let caught = match guard.catch(node(&retry.body.inner, guard.scope().at(&here))).await? {
+            Ok(value) => return Ok(value),
+            Err(caught) => caught,
+        };
+        let is_fresh = caught.digest.is_some();
+        let reason = caught.handle(scope)?.message;
+        let wait = retry.wait.saturating_mul(1 << (number - 1).min(30)).min(LONGEST_BACKOFF.max(retry.wait));
+        scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait });
+        if is_fresh {
+            scope.run.host.wait(wait, None).await;
+        }
+    }
+    node(&retry.body.inner, scope.at(&path(times + 1))).await
+}
+
+pub(super) async fn fallback(first: &Guarded<Node>, other: &Step, scope: Scope<'_>) -> Yield {
+    let path = scope.path.field("fallback");
+    let guard = Guard::new(scope, path.clone(), first.digest);
+    let error = match guard.catch(node(&first.inner, guard.scope())).await? {
+        Ok(value) => return Ok(value),
+        Err(caught) => Data::from(caught.handle(scope)?.message),
+    };
+    step::step(other, Scope { error: Some(&error), ..scope }, path).await?.ok_or(Stop::Skipped)
+}

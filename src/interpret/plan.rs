@@ -1,0 +1,25 @@
+//! `plan`: a model writes a flow, and the checker's messages go back to it until the flow is valid.
+
+use serde_json::{Value, json};
+
+use super::conversation::Conversation;
+use super::scope::{Chain, Frame, Scope};
+use super::{Yield, prompt, step};
+use crate::check::tree::Plan;
+use crate::data::find_json;
+
+/// A flow has more ways to be wrong than a verdict has.
+const REPAIRS: usize = 4;
+
+pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> Yield {
+    let most_nodes = scope.count(&plan.most_nodes)?;
+    let task = format!("{}{}\nUse at most {most_nodes} nodes.", include_str!("plan.txt"), plan.planner.catalogue);
+    let parts = [scope.render(&plan.goal)?].into_iter().chain(prompt::feedback(Some(&plan.goal), scope));
+    let schema = json!({ "type": "object", "properties": { "agent": { "type": "string" } }, "required": ["agent"], "additionalProperties": true });
+    let conversation = Conversation { most_repairs: REPAIRS, ..Conversation::structured(&plan.model, &task, prompt::with_context(scope, Some(&plan.goal), parts), schema) };
+    let check = |written: Value| plan.planner.check(format!("{written:#}"), most_nodes, scope.run.registry).map_err(|problems| format!("\n{problems}"));
+    let flow = conversation.conclude(scope, |text| find_json(text, check)).await?;
+    // Its slots are numbered from nothing again.
+    let frames = Chain { head: Frame::default(), tail: None };
+    step::value_of(&flow, Scope { frames: &frames, ..scope }, scope.path.field("flow")).await
+}

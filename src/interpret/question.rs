@@ -1,0 +1,102 @@
+//! Questions to a person, and their answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::data::{Data, Digest, Schema, from_json_or_text};
+use crate::flow::Path;
+
+/// Something that a person must decide.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Question {
+    /// Stable across resumes, and belongs to this value at this place.
+    pub id: String,
+    /// What is asked.
+    pub kind: QuestionKind,
+    /// The node's name or agent, or the function's name.
+    pub subject: String,
+    /// Where it is in the run.
+    pub path: String,
+    /// What to show: the value, the function's argument, or the text of an `ask`.
+    pub value: Data,
+    /// The JSON Schema that an [`Answer::Value`] must match.
+    pub schema: Option<Arc<Value>>,
+}
+
+/// What a question asks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    /// Is this value good? A rejection runs its node again, with the feedback.
+    Approval,
+    /// May the function be called with this argument? A value replaces the argument; a rejection is a failure.
+    Call,
+    /// The question of an `ask`, which takes a value. A rejection is a failure.
+    Ask,
+    /// The function began with this argument and its outcome is unknown. Approval runs it again,
+    /// a value is taken as its result, and a rejection is a failure.
+    Interrupted,
+}
+
+/// A person's decision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// Yes.
+    Approve,
+    /// No, and why.
+    Reject(String),
+    /// Use this.
+    Value(Value),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Answered {
+    pub answer: Answer,
+    /// Whether a setting gave it, and nobody looked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_automatic: bool,
+}
+
+impl Question {
+    pub(crate) fn new(kind: QuestionKind, subject: &str, path: &Path, value: Data, schema: Option<&Schema>) -> Self {
+        let path = path.to_string();
+        let id = Digest::of(&(kind, &path, &value)).to_string()[..16].into();
+        Self { id, kind, subject: subject.into(), path, value, schema: schema.map(|schema| schema.json.clone()) }
+    }
+
+    /// The answer that typing `text` gives: JSON where the question is about JSON, or else the text.
+    pub fn typed(&self, text: &str) -> Result<Answer, String> {
+        let is_edit_of_json = matches!(self.kind, QuestionKind::Approval | QuestionKind::Call) && !self.value.is_string();
+        let value = match self.compiled()? {
+            Some(schema) => schema.read(text).map_err(mismatch)?,
+            None if is_edit_of_json && text.trim_start().starts_with(['{', '[']) => {
+                serde_json::from_str(text).map_err(|error| format!("this is not valid JSON: {error}"))?
+            }
+            None if is_edit_of_json => from_json_or_text(text),
+            None => text.into(),
+        };
+        Ok(Answer::Value(value))
+    }
+
+    /// Says why `answer` does not settle this question.
+    pub(crate) fn admits(&self, answer: &Answer) -> Result<(), String> {
+        match (answer, self.compiled()?) {
+            (Answer::Approve, _) if self.kind == QuestionKind::Ask => Err("this question needs a value, not an approval".into()),
+            (Answer::Value(value), Some(schema)) => schema.validate(value).map_err(mismatch),
+            _ => Ok(()),
+        }
+    }
+
+    fn compiled(&self) -> Result<Option<Schema>, String> {
+        self.schema.as_deref().map(Schema::compile).transpose()
+    }
+}
+
+fn mismatch(cause: String) -> String {
+    format!("the answer does not match the `output_schema`: {cause}")
+}

@@ -1,0 +1,204 @@
+//! What a node sees. Each part is borrowed from the future of the node that made it, so entering a node copies nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use futures::channel::mpsc::UnboundedSender;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::effect::{Cap, Host, Observer};
+use super::graph::Turn;
+use super::state::State;
+use super::{Event, Failure, StepId, Stop, ToolUse, Yield};
+use crate::check::tree::{Count, Tool};
+use crate::data::{Data, Digest};
+use crate::expression::{Bound, JsonTemplate, Slot, Template, Variable};
+use crate::flow::Path;
+use crate::limits::COUNT;
+use crate::model::Usage;
+use crate::registry::{Registry, Server};
+
+/// What all the nodes of a run share.
+pub(super) struct Run<'a> {
+    pub host: &'a dyn Host,
+    pub observer: &'a dyn Observer,
+    pub registry: &'a Registry,
+    /// Each MCP server's tools, as it listed them at the start.
+    pub listings: Vec<(Arc<Server>, Result<Vec<Tool>, Failure>)>,
+    /// The values that a person has approved.
+    pub approved: Mutex<BTreeSet<Digest>>,
+    pub steps_begun: AtomicUsize,
+}
+
+/// A list whose tail is borrowed.
+pub(super) struct Chain<'a, T> {
+    pub head: T,
+    pub tail: Option<&'a Chain<'a, T>>,
+}
+
+/// From the innermost out.
+pub(super) fn links<'a, T>(chain: Option<&'a Chain<'a, T>>) -> impl Iterator<Item = &'a T> + Clone {
+    std::iter::successors(chain, |link| link.tail).map(|link| &link.head)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub run: &'a Run<'a>,
+    /// The innermost step.
+    pub step: &'a StepId,
+    pub path: &'a Path,
+    /// The input, then those of the flows that `use` this one.
+    pub input: &'a Chain<'a, Data>,
+    pub previous: &'a Data,
+    pub context: Option<&'a Chain<'a, &'a [Entry]>>,
+    /// The named nodes' values. Whatever runs one node several times at once gives each a frame.
+    pub frames: &'a Chain<'a, Frame>,
+    pub meters: &'a Chain<'a, Meter>,
+    pub item: Option<&'a (Data, usize)>,
+    pub attempts: Option<&'a Chain<'a, Attempt>>,
+    pub output: Option<&'a Data>,
+    pub error: Option<&'a Data>,
+    pub state: Option<&'a State>,
+    pub caps: Option<&'a Chain<'a, Cap>>,
+    /// Pauses the enclosing timeouts.
+    pub timers: Option<&'a Chain<'a, UnboundedSender<bool>>>,
+    pub turn: Option<&'a Turn<'a>>,
+    /// The argument that a person has approved for the function inside.
+    pub confirmed: Option<&'a Data>,
+    /// About how many nodes run beside this one.
+    pub width: usize,
+}
+
+/// One value of the context.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub value: Data,
+    pub name: Option<String>,
+    /// The `previous` that it is a field of, in a dag.
+    pub whole: Option<Data>,
+}
+
+impl From<Data> for Entry {
+    fn from(value: Data) -> Self {
+        Self { value, name: None, whole: None }
+    }
+}
+
+impl Entry {
+    pub fn is_part_of(&self, other: &Data) -> bool {
+        self.value.is(other) || self.whole.as_ref().is_some_and(|whole| whole.is(other))
+    }
+}
+
+pub(super) type Frame = Mutex<BTreeMap<Slot, Data>>;
+pub(super) type Meter = Mutex<Tally>;
+
+/// What has happened beneath a step so far.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub usage: Usage,
+    pub has_cached_reply: bool,
+    pub was_answered: bool,
+    pub tools: Vec<ToolUse>,
+}
+
+/// The last try inside `optimize` or `approve`.
+pub(super) struct Attempt {
+    /// `{number, value, reason}`; the number is 0 before the first.
+    pub record: Data,
+    pub was_judged_by_person: bool,
+}
+
+impl Attempt {
+    pub fn new(number: usize, value: &Value, reason: Option<&str>, was_judged_by_person: bool) -> Self {
+        Self { record: json!({ "number": number, "value": value, "reason": reason }).into(), was_judged_by_person }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn at(self, path: &'a Path) -> Self {
+        Self { path, ..self }
+    }
+
+    pub fn lookup(&self, variable: &Variable) -> Data {
+        let step = |slot| links(Some(self.frames)).find_map(|frame| frame.lock().get(slot).cloned());
+        let found = match variable {
+            Variable::Input => Some(self.input.head.clone()),
+            Variable::Previous => Some(self.previous.clone()),
+            Variable::Item => self.item.map(|(item, _)| item.clone()),
+            Variable::Index => self.item.map(|(_, index)| json!(index).into()),
+            Variable::Attempt(_) => {
+                // The innermost loop that has come round, as a rejection does around a first attempt.
+                let mut records = links(self.attempts).map(|attempt| &attempt.record);
+                records.clone().find(|record| record["number"] != 0).or(records.next()).cloned()
+            }
+            Variable::Output => self.output.cloned(),
+            Variable::State => self.state.map(State::value),
+            Variable::Error => self.error.cloned(),
+            Variable::Step(slot) => step(slot),
+            Variable::Steps(slots) => Some(Value::from_iter(slots.iter().map(|(name, slot)| (name, step(slot).map(Data::into_value)))).into()),
+        };
+        found.unwrap_or_else(Data::null)
+    }
+
+    pub fn evaluate(&self, bound: &Bound) -> Yield {
+        Ok(bound.evaluate(&|variable| self.lookup(variable))?)
+    }
+
+    pub fn holds(&self, bound: &Bound) -> Result<bool, Stop> {
+        Ok(bound.holds(&|variable| self.lookup(variable))?)
+    }
+
+    pub fn render(&self, template: &Template) -> Result<String, Stop> {
+        Ok(template.render(&|variable| self.lookup(variable))?)
+    }
+
+    pub fn fill(&self, template: &JsonTemplate) -> Yield {
+        Ok(template.fill(&|variable| self.lookup(variable))?)
+    }
+
+    /// A call's `with` or `input`, or else `previous`.
+    pub fn argument(&self, template: Option<&JsonTemplate>) -> Yield {
+        template.map_or_else(|| Ok(self.previous.clone()), |template| self.fill(template))
+    }
+
+    pub fn count(&self, count: &Count) -> Result<usize, Stop> {
+        match count {
+            Count::Fixed(number) => Ok(*number),
+            Count::Computed(template, field, least) => {
+                let value = self.fill(template)?;
+                let number = value.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && (*least as f64..=COUNT as f64).contains(number));
+                let shown = || crate::data::text::excerpt(&format!("{value:?}"), 60).into_owned();
+                Ok(number.ok_or_else(|| format!("`{field}` must be a whole number from {least} to {COUNT}, not {}", shown()))? as usize)
+            }
+        }
+    }
+
+    /// The context, oldest first, with each value once and no nulls.
+    pub fn entries(&self) -> Vec<&'a Entry> {
+        let mut entries: Vec<&Entry> = Vec::new();
+        for part in links(self.context) {
+            let newer = entries.len().min(16);
+            for entry in part.iter().rev().filter(|entry| !entry.value.is_null()) {
+                if !entries[..newer].iter().any(|kept| kept.value.is(&entry.value)) {
+                    entries.push(entry);
+                }
+            }
+        }
+        entries.reverse();
+        entries
+    }
+
+    /// Changes the tally of this step and of all around it.
+    pub fn tally(&self, change: impl Fn(&mut Tally)) {
+        links(Some(self.meters)).for_each(|meter| change(&mut meter.lock()));
+    }
+
+    pub fn emit(&self, event: impl FnOnce() -> Event) {
+        if self.run.observer.is_watched() {
+            self.run.observer.observe(event());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Commands: run without a shell, with the argument on standard input.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::Workbench;
+use super::process::{self, Output, tail};
+use crate::data::{Data, as_text};
+use crate::expression::Template;
+
+/// Where a process starts, and what is added to its environment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Launch {
+    pub folder: PathBuf,
+    pub env: Vec<(String, String)>,
+}
+
+impl Launch {
+    pub(super) fn command(&self, program: impl AsRef<OsStr>, bench: &Workbench) -> Result<tokio::process::Command, String> {
+        if !self.folder.is_dir() {
+            return Err(format!("its folder {} does not exist", self.folder.display()));
+        }
+        let mut command = bench.env().command(program);
+        command.current_dir(&self.folder).envs(self.env.iter().cloned());
+        Ok(command)
+    }
+}
+
+pub(crate) struct Command {
+    /// A name to find on `PATH`, or an absolute path.
+    pub program: PathBuf,
+    pub words: Vec<Template>,
+    pub launch: Launch,
+}
+
+impl Command {
+    /// Where `program` is, if it is a path: in the folder of the file that names it.
+    pub fn locate(program: &str, folder: &Path) -> PathBuf {
+        if program.contains(std::path::is_separator) { folder.join(program).components().collect() } else { program.into() }
+    }
+
+    /// Its output, less one final line end.
+    pub(super) async fn run(&self, argument: &Data, bench: &Workbench) -> Result<Value, String> {
+        let Output { status, mut stdout, stderr } = self.output(argument, bench).await?;
+        if !status.success() {
+            let last_words = if stderr.is_empty() { tail(&stdout) } else { &stderr };
+            return Err(format!("{status}\n{last_words}").trim_end().into());
+        }
+        stdout.truncate(stdout.strip_suffix("\r\n").or(stdout.strip_suffix('\n')).unwrap_or(&stdout).len());
+        Ok(stdout.into())
+    }
+
+    /// A judge's verdict, by its exit status.
+    pub(super) async fn judge(&self, argument: &Data, bench: &Workbench) -> Result<Value, String> {
+        let Output { status, stdout, stderr } = self.output(argument, bench).await?;
+        let reason = format!("{}\n{stderr}", tail(&stdout));
+        let reason = Some(reason.trim()).filter(|reason| !reason.is_empty()).map_or_else(|| status.to_string(), String::from);
+        Ok(json!({ "reason": reason, "pass": status.success() }))
+    }
+
+    async fn output(&self, argument: &Data, bench: &Workbench) -> Result<Output, String> {
+        let mut command = self.launch.command(&self.program, bench)?;
+        for template in &self.words {
+            let word = template.render(&|_| argument.clone())?;
+            if word.starts_with('-') && template.literal_start().is_empty() {
+                return Err(format!("data may not begin a word with `-`, as it would in `{}`", crate::data::text::excerpt(&word, 60)));
+            }
+            command.arg(word);
+        }
+        let _slot = bench.process_slot().await;
+        process::run(command, as_text(argument).as_bytes()).await
+    }
+}

@@ -1,0 +1,106 @@
+//! Agents written in Rust. They ask the interpreter for all that they do, so it is journalled like the rest.
+
+use std::sync::Arc;
+
+use futures::channel::{mpsc, oneshot};
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::function::{BoxError, contained, finish};
+use crate::data::Data;
+use crate::flow::{Agent, Call, Flow, Input};
+
+pub(crate) type CustomAgent = Arc<dyn Fn(CustomNode) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+
+pub(super) fn erase<R, F>(body: impl Fn(CustomNode) -> F + Send + Sync + 'static) -> CustomAgent
+where
+    R: Serialize,
+    F: Future<Output = Result<R, BoxError>> + Send + 'static,
+{
+    let body = Arc::new(body);
+    Arc::new(move |node| {
+        let body = body.clone();
+        contained(async move { finish(body(node).await) })
+    })
+}
+
+/// What a custom agent gets: its node, what the node sees, and the means to run nested flows and call the model.
+///
+/// A resumed or replayed run enters the agent again and gives it the stored results. So it should decide by those
+/// alone, leave side effects to functions, and not block.
+#[derive(Clone)]
+pub struct CustomNode {
+    /// The whole node, as it was written.
+    pub node: Arc<Call>,
+    /// Its `with`, else its `input` text, with templates filled in; else `previous`.
+    pub argument: Data,
+    /// The value of the step before.
+    pub previous: Data,
+    /// The values that an agent in its place would be shown.
+    pub context: Vec<Data>,
+    pub(crate) orders: mpsc::UnboundedSender<Order>,
+}
+
+/// One of the flows in a custom agent's `input`.
+#[derive(Clone, Copy)]
+pub struct Nested<'a> {
+    /// The flow, as it was written.
+    pub flow: &'a Flow,
+    parent: &'a CustomNode,
+    index: usize,
+}
+
+pub(crate) struct Order {
+    pub errand: Errand,
+    pub result: oneshot::Sender<Result<Data, String>>,
+}
+
+pub(crate) enum Errand {
+    Run { index: usize, previous: Option<Data> },
+    Chat { prompt: String, settings: Box<Agent> },
+}
+
+impl CustomNode {
+    /// The flows in its `input`.
+    pub fn nested(&self) -> Vec<Nested<'_>> {
+        let flows = if let Some(Input::Flows(flows)) = &self.node.input { &flows[..] } else { &[] };
+        flows.iter().enumerate().map(|(index, flow)| Nested { flow, parent: self, index }).collect()
+    }
+
+    /// A field of the agent's own. An `Option` makes it optional.
+    pub fn field<T: DeserializeOwned>(&self, key: &str) -> Result<T, BoxError> {
+        T::deserialize(self.node.fields.get(key).unwrap_or(&Value::Null)).map_err(|error| format!("the field `{key}`: {error}").into())
+    }
+
+    /// Sends exactly `prompt` to the model, with the node's settings.
+    pub async fn chat(&self, prompt: impl Into<String>) -> Result<Data, BoxError> {
+        self.chat_as(Agent::default(), prompt).await
+    }
+
+    /// As [`Self::chat`], with `settings` over the node's. No text of either is a template.
+    pub async fn chat_as(&self, settings: Agent, prompt: impl Into<String>) -> Result<Data, BoxError> {
+        self.order(Errand::Chat { prompt: prompt.into(), settings: settings.into() }).await
+    }
+
+    async fn order(&self, errand: Errand) -> Result<Data, BoxError> {
+        let (result, receiver) = oneshot::channel();
+        // If the node has ended, the order is dropped and the receiver says so.
+        let _ = self.orders.unbounded_send(Order { errand, result });
+        Ok(receiver.await.map_err(|_| "the node has ended")??)
+    }
+}
+
+impl Nested<'_> {
+    /// Runs it on what the custom agent's node sees. Dropping the future cancels it.
+    pub async fn run(self) -> Result<Data, BoxError> {
+        self.parent.order(Errand::Run { index: self.index, previous: None }).await
+    }
+
+    /// Runs it as the step after one that yielded `previous`.
+    pub async fn run_on(self, previous: impl Serialize) -> Result<Data, BoxError> {
+        let previous = Some(serde_json::to_value(previous)?.into());
+        self.parent.order(Errand::Run { index: self.index, previous }).await
+    }
+}

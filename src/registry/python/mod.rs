@@ -1,0 +1,77 @@
+//! Python functions, called in interpreters that last as long as the run.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+
+use super::process::{Child, ChildEnv};
+use super::{Launch, Workbench};
+use crate::data::Data;
+use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
+use crate::model::{Env, key_variables};
+
+/// The interpreter, as `PATH` has it, so that an active virtual environment is used.
+pub(super) const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
+/// The interpreters that are not in a call.
+#[derive(Default)]
+pub(super) struct Workers(Mutex<Vec<Worker>>);
+
+struct Worker {
+    file: PathBuf,
+    launch: Launch,
+    child: Child,
+    requests: ChildStdin,
+    answers: BufReader<ChildStdout>,
+}
+
+/// The names that `file` defines, found without running it. `*` stands for any.
+pub(crate) fn names(file: &Path) -> Result<Vec<String>, String> {
+    let mut command = ChildEnv(Env::default().without(&Vec::from_iter(key_variables().map(String::from)))).command(PYTHON);
+    command.args(["-I", "-S", "-X", "utf8", "-c", include_str!("names.py")]).arg(file);
+    let output = command.as_std_mut().output().map_err(|error| format!("cannot start `{PYTHON}`: {error}"))?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).trim().into());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).split_whitespace().map(String::from).collect())
+}
+
+/// Calls `name` of `file`. If the call is cancelled, its interpreter is killed.
+pub(super) async fn call(file: &Path, name: &str, launch: &Launch, argument: &Data, bench: &Workbench) -> Result<Value, String> {
+    let _slot = bench.process_slot().await;
+    let idle = bench.workers.0.lock().extract_if(.., |worker| worker.file == file && worker.launch == *launch).next();
+    let mut worker = idle.map_or_else(|| Worker::start(file, launch, bench), Ok)?;
+    let answer = worker.exchange(&format!("{}\n", json!([file.to_string_lossy(), name, argument]))).await?;
+    bench.workers.0.lock().push(worker);
+    serde_json::from_slice(&answer).map_err(|error| format!("its result is not JSON: {error}"))?
+}
+
+impl Worker {
+    fn start(file: &Path, launch: &Launch, bench: &Workbench) -> Result<Self, String> {
+        let mut command = launch.command(PYTHON, bench)?;
+        command.args(["-B", "-X", "utf8", "-c", include_str!("worker.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = Child::spawn(command)?;
+        let pipes = child.process.stdin().take().zip(child.process.stdout().take());
+        let (requests, answers) = pipes.expect("both are piped");
+        Ok(Self { file: file.into(), launch: launch.clone(), child, requests, answers: BufReader::new(answers) })
+    }
+
+    async fn exchange(&mut self, request: &str) -> Result<Vec<u8>, String> {
+        let mut answer = Vec::new();
+        // A broken pipe shows as an answer that does not end.
+        let _ = self.requests.write_all(request.as_bytes()).await;
+        let _ = (&mut self.answers).take(OUTPUT_BYTES as u64 + 1).read_until(b'\n', &mut answer).await;
+        if answer.len() > OUTPUT_BYTES {
+            return Err(format!("its result is over the limit of {OUTPUT_MIB} MiB"));
+        }
+        if !answer.ends_with(b"\n") {
+            let status = self.child.wait().await.map_err(|error| error.to_string())?;
+            return Err(format!("Python ended in the middle of the call ({status})"));
+        }
+        Ok(answer)
+    }
+}
