@@ -1,12 +1,16 @@
 //! What a model is asked and what it answers, and the models themselves.
 
 mod error;
+#[cfg(feature = "local")]
+mod local;
 mod reply;
 mod request;
 
 use futures::future::BoxFuture;
 
 pub use error::{ModelError, ModelErrorKind};
+#[cfg(feature = "local")]
+pub use local::LocalModel;
 pub use reply::{Finish, Reply, Tokens};
 pub use request::{Attachment, Message, Request, Role, ToolCall, ToolSpec};
 
