@@ -17,7 +17,9 @@ impl Checker<'_> {
     pub(super) fn agent_node(&mut self, call: &Call, base: &flow::Agent, defined_at: &At, at: &At) -> Node {
         self.no_other_fields(call, serde_aux::serde_introspection::serde_introspect::<flow::Agent>(), at);
         if call.with.is_some() {
-            self.error(at, "with", format!("`{}` is a model agent, and `with` is for functions", call.agent)).word("with").help("put values in `input`, by `{{ }}`".to_owned());
+            self.error(at, "with", format!("`{}` is a model agent, and `with` is for functions", call.agent))
+                .word("with")
+                .help("put values in `input`, by `{{ }}`".to_owned());
         }
         let model = match (&call.settings.model, &base.model) {
             (None, Some(_)) => self.model(base.model.as_ref(), defined_at),
@@ -25,15 +27,28 @@ impl Checker<'_> {
         };
         let mut agent = self.agent(&call.settings, base, at, defined_at, model);
         match &call.input {
-            Some(Input::Text(text)) if !text.trim().is_empty() => agent.instruction = Some(self.template(text, at, "input")),
-            _ if call.agent == "llm" && agent.system.is_none() && call.fields.is_empty() && call.input.is_none() => self.lacks(at, "`llm` needs an instruction as its `input`"),
-            Some(Input::Text(_)) if call.agent == "llm" && agent.system.is_none() => _ = self.error(at, "input", "this instruction is empty"),
+            Some(Input::Text(text)) if !text.trim().is_empty() => {
+                agent.instruction = Some(self.template(text, at, "input"))
+            }
+            _ if call.agent == "llm" && agent.system.is_none() && call.fields.is_empty() && call.input.is_none() => {
+                self.lacks(at, "`llm` needs an instruction as its `input`")
+            }
+            Some(Input::Text(_)) if call.agent == "llm" && agent.system.is_none() => {
+                _ = self.error(at, "input", "this instruction is empty")
+            }
             _ => {}
         }
         Node::Agent(agent.into())
     }
 
-    pub(super) fn agent(&mut self, own: &flow::Agent, base: &flow::Agent, at: &At, defined_at: &At, model: String) -> Agent {
+    pub(super) fn agent(
+        &mut self,
+        own: &flow::Agent,
+        base: &flow::Agent,
+        at: &At,
+        defined_at: &At,
+        model: String,
+    ) -> Agent {
         let settings = own.or(base);
         let place = |is_own: bool| if is_own { at } else { defined_at };
         for (key, is_given) in [("extra", own.extra.is_some()), ("attach", own.attach.is_some())] {
@@ -47,7 +62,8 @@ impl Checker<'_> {
         request.model = model;
         self.at_least(settings.temperature, 0.0, place(own.temperature.is_some()), "temperature");
         for key in ["model", "messages", "stream", "n"].into_iter().filter(|key| request.extra.contains_key(*key)) {
-            self.error(place(own.extra.is_some()), &format!("extra/{key}"), format!("`extra` cannot set `{key}`")).word(key);
+            self.error(place(own.extra.is_some()), &format!("extra/{key}"), format!("`extra` cannot set `{key}`"))
+                .word(key);
         }
         if settings.top_p.is_some_and(|top_p| !(0.0..=1.0).contains(&top_p)) {
             self.error(place(own.top_p.is_some()), "top_p", "`top_p` must be from 0 to 1");
@@ -109,6 +125,10 @@ impl Checker<'_> {
             self.error(at, field, format!("`{name}` cannot be a tool, because its parameters are not an object"));
         }
         let parameters = self.schema(Some(&schema), at, field);
-        Tools::One(Tool { spec: ToolSpec { name: Tool::wire_name(name), description: callee.description.clone(), parameters: schema }, parameters, callee })
+        Tools::One(Tool {
+            spec: ToolSpec { name: Tool::wire_name(name), description: callee.description.clone(), parameters: schema },
+            parameters,
+            callee,
+        })
     }
 }

@@ -69,8 +69,18 @@ impl Checker<'_> {
         if call.settings != flow::Agent::default() {
             let others = flow::Agent { output_schema: None, ..call.settings.clone() };
             // A pattern may give settings for a role that turns out to be a function.
-            for key in serde_json::json!(others).as_object().into_iter().flat_map(|settings| settings.keys()).filter(|_| callee.name == call.agent) {
-                self.error(at, key, format!("`{}` is a function, and `{key}` is a setting of model agents", call.agent)).word(key);
+            for key in serde_json::json!(others)
+                .as_object()
+                .into_iter()
+                .flat_map(|settings| settings.keys())
+                .filter(|_| callee.name == call.agent)
+            {
+                self.error(
+                    at,
+                    key,
+                    format!("`{}` is a function, and `{key}` is a setting of model agents", call.agent),
+                )
+                .word(key);
             }
             if let Some(schema) = self.schema(call.settings.output_schema.as_ref(), at, "output_schema") {
                 Arc::make_mut(&mut callee).output = Some(schema);
@@ -92,7 +102,8 @@ impl Checker<'_> {
         self.need_callee(callee, at, field);
         if let Some(cause) = at.rerun_by.filter(|_| !callee.is_idempotent) {
             let help = "if that is safe, define it with \"idempotent\": true; if not, move it outside".to_owned();
-            self.warning(at, field, format!("{cause} could run `{}` again, and it is not idempotent", callee.name)).help(help);
+            self.warning(at, field, format!("{cause} could run `{}` again, and it is not idempotent", callee.name))
+                .help(help);
         }
     }
 
@@ -101,10 +112,14 @@ impl Checker<'_> {
         let Body::Builtin(granted) = &mut callee.body else { return };
         let (builtin, argument) = (granted.builtin, argument.unwrap_or(&Value::Null));
         if let (Value::Object(given), Some(schema)) = (argument, &callee.parameters) {
-            let public = schema["properties"].as_object().into_iter().flat_map(|known| known.keys()).map(String::as_str);
-            let known: Vec<_> = public.chain(builtin.private_fields().iter().copied().filter(|_| at.names.allowed.is_none())).collect();
+            let public =
+                schema["properties"].as_object().into_iter().flat_map(|known| known.keys()).map(String::as_str);
+            let known: Vec<_> =
+                public.chain(builtin.private_fields().iter().copied().filter(|_| at.names.allowed.is_none())).collect();
             for key in given.keys().filter(|key| !known.contains(&&***key)) {
-                self.error(at, &format!("with/{key}"), format!("`{}` takes no `{key}`", callee.name)).word(key).help(suggest(key, "keys", known.iter().copied()));
+                self.error(at, &format!("with/{key}"), format!("`{}` takes no `{key}`", callee.name))
+                    .word(key)
+                    .help(suggest(key, "keys", known.iter().copied()));
             }
             let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
             for key in required.filter(|key| nearest(key, given.keys().map(String::as_str)).is_none()) {
@@ -129,13 +144,15 @@ impl Checker<'_> {
                 access.hosts.extend(host);
                 let method = argument.get("method").map_or(Some("GET"), Value::as_str).unwrap_or_default();
                 let is_plain = argument.is_object() || !start.is_empty();
-                callee.is_idempotent |= is_plain && method.eq_ignore_ascii_case("GET") && argument.get("body").is_none();
+                callee.is_idempotent |=
+                    is_plain && method.eq_ignore_ascii_case("GET") && argument.get("body").is_none();
             }
             Builtin::Attach if host.is_some() => access.hosts.extend(host),
             Builtin::ReadFile | Builtin::Attach => access.read.extend(path),
             Builtin::WriteFile => {
                 access.write.extend(path);
-                callee.is_idempotent |= argument.is_object() && argument.get("append").is_none_or(|append| append == false);
+                callee.is_idempotent |=
+                    argument.is_object() && argument.get("append").is_none_or(|append| append == false);
             }
             Builtin::Ping if is_whole && !start.is_empty() => access.hosts.push(start.into()),
             Builtin::Embed => match argument.get("model") {
@@ -156,15 +173,21 @@ impl Checker<'_> {
 
     fn nested(&mut self, call: &Call, at: &At) -> Vec<Guarded<Step>> {
         let flows = if let Some(Input::Flows(flows)) = &call.input { &flows[..] } else { &[] };
-        let steps = flows.iter().enumerate().map(|(index, flow)| {
-            Guarded { inner: self.hidden(|checker| checker.step(flow, at, at.path.child(index))), digest: Digest::of(flow) }
+        let steps = flows.iter().enumerate().map(|(index, flow)| Guarded {
+            inner: self.hidden(|checker| checker.step(flow, at, at.path.child(index))),
+            digest: Digest::of(flow),
         });
         steps.collect()
     }
 
     /// A postprocessor is looked for among the definitions, then in `func.py`, then among the built-ins.
     pub(super) fn postprocessor(&mut self, name: &str, at: &At) -> Step {
-        let site = Site { agent: self.intern(name), name: None, description: None, origin: at.origin.clone(), is_used: at.names.used_at.is_some() };
+        let site = Site {
+            agent: self.intern(name),
+            name: None,
+            origin: at.origin.clone(),
+            is_used: at.names.used_at.is_some(),
+        };
         let is_allowed = self.is_allowed(name, at, "postprocess");
         let meaning = self.defined(name, at).or_else(|| self.in_func_py(name, at)).or_else(|| self.lookup(name, at));
         let body = match meaning.filter(|_| is_allowed) {
@@ -177,7 +200,9 @@ impl Checker<'_> {
             }
             Some(Meaning::Flow(binding)) => self.role(&flow::call(name), &binding, at),
             Some(_) => {
-                self.error(at, "postprocess", format!("`{name}` is not a function")).word(name).help("make it the next step of a `sequence`".to_owned());
+                self.error(at, "postprocess", format!("`{name}` is not a function"))
+                    .word(name)
+                    .help("make it the next step of a `sequence`".to_owned());
                 Node::default()
             }
             None if is_allowed => {
@@ -205,14 +230,17 @@ impl Checker<'_> {
             // What `import *` brings is not known, so a built-in is preferred to it.
             if names.iter().any(|each| each == name || each == "*" && Builtin::named(name).is_none()) {
                 let launch = Launch { folder: self.registry.working_folder(), env: Vec::new() };
-                return Some(Meaning::Function(Callee::new(name, Body::Python { file, name: name.into(), launch }).into()));
+                return Some(Meaning::Function(
+                    Callee::new(name, Body::Python { file, name: name.into(), launch }).into(),
+                ));
             }
         }
         None
     }
 
     fn unknown_postprocessor(&mut self, name: &str, at: &At) {
-        let in_python: Vec<_> = self.func_py(at).iter().flat_map(|file| self.python_names(file).unwrap_or_default()).collect();
+        let in_python: Vec<_> =
+            self.func_py(at).iter().flat_map(|file| self.python_names(file).unwrap_or_default()).collect();
         let is_simpliflow = at.origin.source().is_some_and(|source| source.text.contains("postprocessor_function"));
         let field = if is_simpliflow { "postprocessor_function" } else { "postprocess" };
         self.unknown("function", name, at, field);

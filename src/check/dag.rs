@@ -52,7 +52,15 @@ impl Checker<'_> {
                         dependencies[index].push(other);
                         dependents[other].push(index);
                     }
-                    None => _ = self.error(&members.places[index], &format!("depends_on/{position}"), format!("no node of this `dag` is named `{name}`")).help(members.near(name)),
+                    None => {
+                        _ = self
+                            .error(
+                                &members.places[index],
+                                &format!("depends_on/{position}"),
+                                format!("no node of this `dag` is named `{name}`"),
+                            )
+                            .help(members.near(name))
+                    }
                 }
             }
         }
@@ -62,23 +70,33 @@ impl Checker<'_> {
 
         let id = self.steps.fresh_id();
         self.steps.dags.push(Reach { id, current: 0, dependencies: dependencies.clone(), rank, known: HashMap::new() });
-        let mut branches: Vec<_> = order.into_iter().map(|index| {
-            self.steps.dags.last_mut().expect("it was just pushed").current = index;
-            let (branch, finished) = self.branch(&dag.input[index].flow, dag.on_error, at, at.path.child(index));
-            let mark = self.steps.mark();
-            self.steps.show(finished);
-            self.steps.assign(mark);
-            (index, branch)
-        }).collect();
+        let mut branches: Vec<_> = order
+            .into_iter()
+            .map(|index| {
+                self.steps.dags.last_mut().expect("it was just pushed").current = index;
+                let (branch, finished) = self.branch(&dag.input[index].flow, dag.on_error, at, at.path.child(index));
+                let mark = self.steps.mark();
+                self.steps.show(finished);
+                self.steps.assign(mark);
+                (index, branch)
+            })
+            .collect();
         self.steps.dags.pop();
         branches.sort_by_key(|(index, _)| *index);
         let tasks = branches.into_iter().zip(dependencies).zip(dependents);
-        let tasks = tasks.map(|(((_, branch), dependencies), dependents)| tree::Task { branch, dependencies, dependents }).collect();
+        let tasks = tasks
+            .map(|(((_, branch), dependencies), dependents)| tree::Task { branch, dependencies, dependents })
+            .collect();
         Node::Dag(tree::Dag { tasks, concurrency }.into())
     }
 
     /// Every task, each after its dependencies. Those that a cycle holds up come last, and the cycle is reported.
-    fn dependencies_first(&mut self, dependencies: &[Vec<usize>], dependents: &[Vec<usize>], members: &Members<'_>) -> Vec<usize> {
+    fn dependencies_first(
+        &mut self,
+        dependencies: &[Vec<usize>],
+        dependents: &[Vec<usize>],
+        members: &Members<'_>,
+    ) -> Vec<usize> {
         let mut waiting: Vec<_> = dependencies.iter().map(Vec::len).collect();
         let mut order: Vec<_> = (0..waiting.len()).filter(|task| waiting[*task] == 0).collect();
         let mut next = 0;
@@ -95,11 +113,20 @@ impl Checker<'_> {
         for start in (0..waiting.len()).filter(|task| waiting[*task] > 0) {
             order.push(start);
             let mut walk = std::iter::successors(Some(start), blocker);
-            let Some(met) = walk.find(|task| walked_from[*task].is_some() || walked_from[*task].replace(start).is_some()) else { continue };
+            let Some(met) =
+                walk.find(|task| walked_from[*task].is_some() || walked_from[*task].replace(start).is_some())
+            else {
+                continue;
+            };
             if walked_from[met] == Some(start) {
                 let rest = std::iter::successors(blocker(&met), blocker).take_while(|task| *task != met).take(20);
-                let cycle: Vec<_> = [met].into_iter().chain(rest).chain([met]).map(|task| members.names[task]).collect();
-                self.error(&members.places[met], "depends_on", format!("a cycle of dependencies: {}", cycle.join(" → ")));
+                let cycle: Vec<_> =
+                    [met].into_iter().chain(rest).chain([met]).map(|task| members.names[task]).collect();
+                self.error(
+                    &members.places[met],
+                    "depends_on",
+                    format!("a cycle of dependencies: {}", cycle.join(" → ")),
+                );
             }
         }
         order

@@ -14,7 +14,9 @@ impl Checker<'_> {
     /// Checks a document's definitions, and gives the place inside it.
     pub(super) fn document(&mut self, document: &Document, outer: &At) -> At {
         let mut here = outer.with(|at| at.origin = document.origin.clone());
-        if here.names.allowed.is_some() && *document != (Document { description: document.description.clone(), ..Document::default() }) {
+        if here.names.allowed.is_some()
+            && *document != (Document { description: document.description.clone(), ..Document::default() })
+        {
             self.error(&here, "", "a written flow is one node, and defines nothing");
             return outer.clone();
         }
@@ -41,7 +43,13 @@ impl Checker<'_> {
         }
         for (name, agent) in &document.agents {
             let defined = Defined { origin: document.origin.clone(), within: format!("agents/{name}").into() };
-            self.define(&mut names, &here, "agents", name, Definition::Agent(agent.clone().into(), Some(defined.into())));
+            self.define(
+                &mut names,
+                &here,
+                "agents",
+                name,
+                Definition::Agent(agent.clone().into(), Some(defined.into())),
+            );
         }
         // What the caller bound wins over a used flow's own definitions.
         let roles = outer.names.definitions.iter().filter(|(_, definition)| matches!(definition, Definition::Role(_)));
@@ -74,13 +82,20 @@ impl Checker<'_> {
     fn define(&mut self, names: &mut Names, at: &At, table: &str, name: &str, definition: Definition) {
         let field = format!("{table}/{name}");
         if kind_named(name).is_some() {
-            self.error(at, &field, format!("`{name}` is a built-in kind of node")).help("choose another name".to_owned());
+            self.error(at, &field, format!("`{name}` is a built-in kind of node"))
+                .help("choose another name".to_owned());
         } else if names.definitions.insert(name.into(), definition).is_some() {
-            self.error(at, &field, format!("`{name}` is defined twice")).help("agents, functions and MCP servers share their names".to_owned());
+            self.error(at, &field, format!("`{name}` is defined twice"))
+                .help("agents, functions and MCP servers share their names".to_owned());
         }
     }
 
-    fn models<'a>(&mut self, providers: impl Iterator<Item = (&'a String, &'a ProviderSpec)>, prices: impl Iterator<Item = (&'a String, &'a Price)>, at: &At) {
+    fn models<'a>(
+        &mut self,
+        providers: impl Iterator<Item = (&'a String, &'a ProviderSpec)>,
+        prices: impl Iterator<Item = (&'a String, &'a Price)>,
+        at: &At,
+    ) {
         // A used file adds to its caller's, and does not change them.
         let overrides = at.names.used_at.is_none();
         for (prefix, spec) in providers {
@@ -95,7 +110,12 @@ impl Checker<'_> {
         }
         for (model, price) in prices {
             if price.input.is_none() || price.output.is_none() {
-                self.error(at, "prices", format!("the price of `{model}` needs `input` and `output`, in US dollars per million tokens")).word(model);
+                self.error(
+                    at,
+                    "prices",
+                    format!("the price of `{model}` needs `input` and `output`, in US dollars per million tokens"),
+                )
+                .word(model);
             }
             for rate in [price.input, price.output, price.cached_input] {
                 self.at_least(rate, 0.0, at, "prices");
@@ -113,26 +133,57 @@ impl Checker<'_> {
     }
 
     fn function(&mut self, name: &str, spec: &FunctionSpec, folder: &Path, at: &At) -> Callee {
-        let launch = Launch { folder: folder.join(spec.cwd.as_deref().unwrap_or("")), env: spec.env.clone().into_iter().collect() };
+        let launch = Launch {
+            folder: folder.join(spec.cwd.as_deref().unwrap_or("")),
+            env: spec.env.clone().into_iter().collect(),
+        };
         let callee = match (&spec.command, &spec.python, &spec.mcp, &spec.builtin) {
-            (Some(words), None, None, None) => self.command(words, launch, folder, at).map(|body| Callee::new(name, body)),
-            (None, Some(target), None, None) => self.python(target, launch, folder, at).map(|body| Callee::new(name, body)),
+            (Some(words), None, None, None) => {
+                self.command(words, launch, folder, at).map(|body| Callee::new(name, body))
+            }
+            (None, Some(target), None, None) => {
+                self.python(target, launch, folder, at).map(|body| Callee::new(name, body))
+            }
             (None, None, Some(tool), None) => match self.defined(tool, at) {
-                Some(Meaning::Function(callee)) if matches!(callee.body, Body::McpTool(..)) => Some(Arc::unwrap_or_clone(callee)),
+                Some(Meaning::Function(callee)) if matches!(callee.body, Body::McpTool(..)) => {
+                    Some(Arc::unwrap_or_clone(callee))
+                }
                 _ => self.refuse(at, "mcp", format!("`{tool}` is not SERVER.TOOL for a server under `mcp`"), None),
             },
             (None, None, None, Some(builtin)) => match Builtin::named(builtin) {
                 Some(known) => Some(self.builtin(name, known, at)),
-                None => self.refuse(at, "builtin", format!("unknown built-in `{builtin}`"), suggest(builtin, "built-ins", BUILTINS.map(|(name, _)| name))),
+                None => self.refuse(
+                    at,
+                    "builtin",
+                    format!("unknown built-in `{builtin}`"),
+                    suggest(builtin, "built-ins", BUILTINS.map(|(name, _)| name)),
+                ),
             },
-            _ => self.refuse(at, "", "a function needs exactly one of `command`, `python`, `mcp` and `builtin`".into(), None),
+            _ => self.refuse(
+                at,
+                "",
+                "a function needs exactly one of `command`, `python`, `mcp` and `builtin`".into(),
+                None,
+            ),
         };
         // A faulty function keeps its name, so that its uses are not mistakes too.
-        let base = callee.unwrap_or_else(|| Callee::new(name, Body::Python { file: folder.into(), name: name.into(), launch: Launch { folder: folder.into(), env: Vec::new() } }));
+        let base = callee.unwrap_or_else(|| {
+            Callee::new(
+                name,
+                Body::Python {
+                    file: folder.into(),
+                    name: name.into(),
+                    launch: Launch { folder: folder.into(), env: Vec::new() },
+                },
+            )
+        });
         Callee {
             name: name.into(),
             description: spec.description.clone().unwrap_or(base.description),
-            parameters: self.schema(spec.parameters.as_ref(), at, "parameters").map(|schema| schema.json).or(base.parameters),
+            parameters: self
+                .schema(spec.parameters.as_ref(), at, "parameters")
+                .map(|schema| schema.json)
+                .or(base.parameters),
             output: self.schema(spec.output_schema.as_ref(), at, "output_schema"),
             is_idempotent: spec.idempotent || base.is_idempotent,
             needs_approval: spec.approve || base.needs_approval,
@@ -145,9 +196,18 @@ impl Checker<'_> {
             return self.refuse(at, "command", "this command has no program".into(), None);
         };
         if program.contains("{{") {
-            return self.refuse(at, "command/0", "the program cannot be a template".into(), Some("data may fill only the words after it".into()));
+            return self.refuse(
+                at,
+                "command/0",
+                "the program cannot be a template".into(),
+                Some("data may fill only the words after it".into()),
+            );
         }
-        let words = words.iter().enumerate().map(|(index, word)| self.word(word, at, &format!("command/{}", index + 1))).collect();
+        let words = words
+            .iter()
+            .enumerate()
+            .map(|(index, word)| self.word(word, at, &format!("command/{}", index + 1)))
+            .collect();
         // With a `cwd`, a relative program is looked for there too, as a shell would.
         let program = [folder, &launch.folder].map(|folder| Command::locate(program, folder));
         let program = program.iter().find(|path| path.exists()).unwrap_or(&program[0]).clone();
@@ -160,8 +220,15 @@ impl Checker<'_> {
         };
         let path = folder.join(file);
         match self.python_names(&path) {
-            Ok(names) if names.iter().any(|each| each == name || each == "*") => Some(Body::Python { file: path, name: name.into(), launch }),
-            Ok(names) => self.refuse(at, "python", format!("{file} does not define `{name}`"), suggest(name, "names", names.iter().map(String::as_str))),
+            Ok(names) if names.iter().any(|each| each == name || each == "*") => {
+                Some(Body::Python { file: path, name: name.into(), launch })
+            }
+            Ok(names) => self.refuse(
+                at,
+                "python",
+                format!("{file} does not define `{name}`"),
+                suggest(name, "names", names.iter().map(String::as_str)),
+            ),
             Err(cause) => self.refuse(at, "python", format!("cannot read {file}: {cause}"), None),
         }
     }

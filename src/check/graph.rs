@@ -32,7 +32,12 @@ impl Checker<'_> {
 
         // Any node may read any other's latest value, so all are declared first.
         let inside = at.with(|at| at.has.state = true);
-        let slots: Vec<_> = members.names.iter().zip(&members.places).map(|(name, place)| (!name.is_empty()).then(|| self.declare(name, place))).collect();
+        let slots: Vec<_> = members
+            .names
+            .iter()
+            .zip(&members.places)
+            .map(|(name, place)| (!name.is_empty()).then(|| self.declare(name, place)))
+            .collect();
         let steps = graph.input.iter().zip(slots).enumerate().map(|(index, (vertex, slot))| {
             self.hidden(|checker| checker.step_in(&vertex.flow, &inside, at.path.child(index), slot))
         });
@@ -44,12 +49,15 @@ impl Checker<'_> {
         let others = || (0..graph.input.len()).filter(|other| *other != index);
         let actions: IndexMap<_, _> = match (&vertex.next, graph.layout) {
             (Some(Next::Node(name)), _) => return Route::To(self.target(name, members, at, "next")),
-            (Some(Next::Choice(names)), _) => {
-                names.iter().enumerate().map(|(position, name)| (name.clone(), self.target(name, members, at, &format!("next/{position}")))).collect()
-            }
-            (Some(Next::Actions(actions)), _) => {
-                actions.iter().map(|(action, name)| (action.clone(), self.target(name, members, at, &format!("next/{action}")))).collect()
-            }
+            (Some(Next::Choice(names)), _) => names
+                .iter()
+                .enumerate()
+                .map(|(position, name)| (name.clone(), self.target(name, members, at, &format!("next/{position}"))))
+                .collect(),
+            (Some(Next::Actions(actions)), _) => actions
+                .iter()
+                .map(|(action, name)| (action.clone(), self.target(name, members, at, &format!("next/{action}"))))
+                .collect(),
             (None, Layout::Graph) => return Route::To(None),
             (None, _) if matches!(vertex.flow.node(), Flow::Ask(_)) => return Route::Back(others().next()),
             (None, Layout::Supervisor) if index != start => return Route::To(Some(start)),
@@ -92,7 +100,8 @@ impl Checker<'_> {
         }
         for node in (0..routes.len()).filter(|node| !reached[*node] && !members.names[*node].is_empty()) {
             let (name, start) = (members.names[node], members.names[start]);
-            self.error(&members.places[node], "name", format!("`{name}` is unreachable")).help(format!("no chain of `next` leads to it from `{start}`"));
+            self.error(&members.places[node], "name", format!("`{name}` is unreachable"))
+                .help(format!("no chain of `next` leads to it from `{start}`"));
         }
     }
 }
@@ -101,7 +110,13 @@ impl Checker<'_> {
 fn handoff(action: &str, target: &Flow, checker: &mut Checker<'_>, at: &At) -> ToolSpec {
     let asks = matches!(target.node(), Flow::Ask(_));
     let description = target.meta().description.clone().or_else(|| checker.description_of(target.agent(), at));
-    let usual = || if asks { "Ask the person a question.".into() } else { format!("Hand over to {}.", target.meta().name.as_deref().unwrap_or(action)) };
+    let usual = || {
+        if asks {
+            "Ask the person a question.".into()
+        } else {
+            format!("Hand over to {}.", target.meta().name.as_deref().unwrap_or(action))
+        }
+    };
     let message = json!({ "type": "string", "description": if asks { "What to say to the person." } else { "What they should do or know." } });
     ToolSpec {
         name: Tool::wire_name(&format!("transfer_to_{action}")),

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub(crate) use call::EMBEDDING_MODEL;
-pub(crate) use needs::{Need, Needs, ServerNeed};
+pub(crate) use needs::{Needs, ServerNeed};
 pub(crate) use plan::Planner;
 
 use crate::data::Schema;
@@ -40,7 +40,7 @@ use tree::{Node, Site, Step};
 pub struct Checked {
     pub(crate) root: Step,
     pub(crate) registry: Registry,
-    pub(crate) description: Option<String>,
+    description: Option<String>,
     pub(crate) input_schema: Option<Schema>,
     /// The outermost document's.
     pub(crate) budget: Budget,
@@ -53,6 +53,11 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// What its document says that it does.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
     /// What is doubtful, but does not stop the flow.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
@@ -73,6 +78,7 @@ pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Check
 
 struct Checker<'a> {
     registry: &'a Registry,
+    model_choice: crate::registry::ModelChoice,
     problems: Vec<Diagnostic>,
     /// The nodes that did not load whole.
     faulty: std::collections::HashSet<(PathBuf, usize)>,
@@ -121,7 +127,10 @@ struct Has {
 
 impl At {
     fn place(&self, field: &str) -> Place {
-        let field = self.within.as_ref().map_or(field.into(), |within| format!("{within}/{field}").trim_end_matches('/').into());
+        let field = self
+            .within
+            .as_ref()
+            .map_or(field.into(), |within| format!("{within}/{field}").trim_end_matches('/').into());
         let path = if self.within.is_some() { "the definition ".into() } else { self.path.to_string() };
         Place::Field { origin: self.origin.clone(), path, field, word: None }
     }
@@ -137,6 +146,7 @@ impl<'a> Checker<'a> {
     fn new(registry: &'a Registry) -> Self {
         Self {
             registry,
+            model_choice: registry.model_choice(),
             problems: Vec::new(),
             faulty: Default::default(),
             steps: Steps::default(),
@@ -207,7 +217,14 @@ impl<'a> Checker<'a> {
     /// As [`Self::step`]. A graph gives its nodes their slots beforehand.
     fn step_in(&mut self, flow: &Flow, parent: &At, path: Path, slot: Option<usize>) -> Step {
         let meta = flow.meta();
-        let at = At { path, origin: meta.origin.clone(), names: parent.names.clone(), within: None, depth: parent.depth + 1, ..*parent };
+        let at = At {
+            path,
+            origin: meta.origin.clone(),
+            names: parent.names.clone(),
+            within: None,
+            depth: parent.depth + 1,
+            ..*parent
+        };
         let first_slot = self.steps.count();
         self.nodes += 1;
         self.used_nodes += usize::from(at.names.used_at.is_some());
@@ -227,7 +244,6 @@ impl<'a> Checker<'a> {
         let site = Site {
             agent: self.intern(flow.agent()),
             name: meta.name.clone(),
-            description: meta.description.clone(),
             origin: at.origin,
             is_used: at.names.used_at.is_some(),
         };

@@ -111,7 +111,8 @@ impl Checker<'_> {
             Some((layer, Definition::Agent(agent, defined))) => {
                 let defined_at = at.with(|at| {
                     at.names = Arc::new(Names { parent: Some(layer.clone()), allowed: None, ..at.names.shallow() });
-                    (at.origin, at.within) = defined.clone().map(|defined| (defined.origin, Some(defined.within))).unwrap_or_default();
+                    (at.origin, at.within) =
+                        defined.clone().map(|defined| (defined.origin, Some(defined.within))).unwrap_or_default();
                 });
                 Meaning::Agent(agent.clone(), defined_at)
             }
@@ -132,7 +133,10 @@ impl Checker<'_> {
                 }
             }
             None => match self.registry.entries.get(name) {
-                Some(Entry::Agent(agent)) => Meaning::Agent(agent.clone(), at.with(|at| at.names = Arc::new(Names { allowed: None, ..at.names.layer() }))),
+                Some(Entry::Agent(agent)) => Meaning::Agent(
+                    agent.clone(),
+                    at.with(|at| at.names = Arc::new(Names { allowed: None, ..at.names.layer() })),
+                ),
                 Some(Entry::Function(callee)) => Meaning::Function(callee.clone()),
                 Some(Entry::Custom(body)) => Meaning::Custom(body.clone()),
                 None => {
@@ -148,7 +152,12 @@ impl Checker<'_> {
     pub(super) fn builtin(&self, name: &str, builtin: Builtin, at: &At) -> Callee {
         let working_folder = self.registry.working_folder();
         // A pattern has no folder of its own, and a Rust flow no file.
-        let folder = at.origin.source().map(|source| source.folder().to_owned()).filter(|folder| folder.is_dir()).unwrap_or(working_folder.clone());
+        let folder = at
+            .origin
+            .source()
+            .map(|source| source.folder().to_owned())
+            .filter(|folder| folder.is_dir())
+            .unwrap_or(working_folder.clone());
         let mut access = (*at.names.access).clone();
         access.read.extend([folder.clone(), working_folder]);
         Granted { builtin, folder, access: access.into() }.callee(name, self.registry.allows_host_code)
@@ -156,7 +165,9 @@ impl Checker<'_> {
 
     /// In a flow that a model wrote, whether `name` is among those that it may call.
     pub(super) fn is_allowed(&mut self, name: &str, at: &At, field: &str) -> bool {
-        let Some(allowed) = at.names.allowed.as_ref().filter(|allowed| !allowed.iter().any(|each| each == name)) else { return true };
+        let Some(allowed) = at.names.allowed.as_ref().filter(|allowed| !allowed.iter().any(|each| each == name)) else {
+            return true;
+        };
         let help = format!("use only {}", crate::data::text::list(allowed));
         self.error(at, field, format!("`{name}` is not allowed here")).help(help);
         false

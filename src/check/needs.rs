@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{At, Checker};
-use crate::registry::{Body, Callee, Server};
+use crate::registry::{Body, Callee, ModelChoice, Server};
 use crate::source::Place;
 
 #[derive(Default)]
@@ -51,10 +51,12 @@ impl Checker<'_> {
         if own.is_some() && at.names.allowed.is_some() {
             self.error(at, "model", "a written flow may not choose its `model`");
         }
-        let registry = self.registry;
-        let named = own.or(registry.model.as_ref()).or(at.names.model.as_ref()).map(String::as_str);
-        let scripted = registry.backend.as_ref().map(|_| "default");
-        named.or(registry.env.get("NESTFLOW_MODEL")).or(scripted).unwrap_or_default().trim().into()
+        let ModelChoice { model, fallback_model } = &self.model_choice;
+        own.or(model.as_ref())
+            .or(at.names.model.as_ref())
+            .or(fallback_model.as_ref())
+            .map_or("", |name| name.trim())
+            .into()
     }
 
     pub(super) fn need_model(&mut self, model: &str, at: &At, field: &str) {

@@ -20,28 +20,47 @@ struct Judging<'a> {
 
 impl Checker<'_> {
     pub(super) fn ask(&mut self, ask: &Ask, at: &At) -> Node {
-        Node::Ask(ask.input.as_ref().map(|text| self.template(text, at, "input")), self.schema(ask.output_schema.as_ref(), at, "output_schema"))
+        Node::Ask(
+            ask.input.as_ref().map(|text| self.template(text, at, "input")),
+            self.schema(ask.output_schema.as_ref(), at, "output_schema"),
+        )
     }
 
     pub(super) fn sequence(&mut self, sequence: &Sequence, at: &At) -> Node {
         self.not_empty(sequence.input.len(), at);
-        Node::Sequence(sequence.input.iter().enumerate().map(|(index, flow)| self.step(flow, at, at.path.child(index))).collect())
+        Node::Sequence(
+            sequence.input.iter().enumerate().map(|(index, flow)| self.step(flow, at, at.path.child(index))).collect(),
+        )
     }
 
     pub(super) fn parallel(&mut self, parallel: &Parallel, at: &At) -> Node {
         self.not_empty(parallel.input.len(), at);
         let concurrency = self.count(parallel.concurrency.as_ref(), 1, at, "concurrency");
-        let branches = parallel.input.iter().enumerate().map(|(index, flow)| self.branch(flow, parallel.on_error, at, at.path.child(index)));
+        let branches = parallel
+            .input
+            .iter()
+            .enumerate()
+            .map(|(index, flow)| self.branch(flow, parallel.on_error, at, at.path.child(index)));
         let (branches, finished): (_, Vec<_>) = branches.unzip();
         self.steps.show(finished.into_iter().flatten());
         Node::Parallel(tree::Parallel { branches, concurrency }.into())
     }
 
     /// A concurrent branch, and the named nodes that have finished once it has. They are hidden meanwhile.
-    pub(super) fn branch(&mut self, flow: &Flow, on_error: Option<OnError>, at: &At, path: Path) -> (Branch, Vec<Slot>) {
+    pub(super) fn branch(
+        &mut self,
+        flow: &Flow,
+        on_error: Option<OnError>,
+        at: &At,
+        path: Path,
+    ) -> (Branch, Vec<Slot>) {
         let collects = on_error == Some(OnError::Collect);
         let mark = self.steps.mark();
-        let step = if collects { self.step(flow, &at.with(|at| at.is_optional = true), path) } else { self.step(flow, at, path) };
+        let step = if collects {
+            self.step(flow, &at.with(|at| at.is_optional = true), path)
+        } else {
+            self.step(flow, at, path)
+        };
         let mut finished = self.steps.hide(mark);
         finished.retain(|slot| !collects || Some(*slot) == step.slot);
         (Branch { step, collected: collects.then(|| Digest::of(flow)) }, finished)
@@ -52,7 +71,8 @@ impl Checker<'_> {
         let inside = at.with(|at| at.is_optional = true);
         let mut has_default = false;
         let branches = one_of.input.iter().enumerate().map(|(index, branch)| {
-            let here = at.with(|here| (here.origin, here.path) = (branch.flow.meta().origin.clone(), at.path.child(index)));
+            let here =
+                at.with(|here| (here.origin, here.path) = (branch.flow.meta().origin.clone(), at.path.child(index)));
             let (condition, flow) = match (&branch.flow, &branch.when) {
                 (Flow::If(inner, expression), when) => {
                     if when.is_some() {
@@ -77,23 +97,44 @@ impl Checker<'_> {
     }
 
     pub(super) fn optimize(&mut self, optimize: &Optimize, at: &At) -> Node {
-        let most_attempts = self.count(optimize.max_iterations.as_ref(), 1, at, "max_iterations").unwrap_or(Count::Fixed(3));
+        let most_attempts =
+            self.count(optimize.max_iterations.as_ref(), 1, at, "max_iterations").unwrap_or(Count::Fixed(3));
         let inside = at.with(|at| at.has.attempt = true);
         let rerun_by = if matches!(most_attempts, Count::Fixed(1)) { at.rerun_by } else { Some("`optimize`") };
         let body = self.step(&optimize.input, &At { rerun_by, ..inside.clone() }, at.path.field("input"));
         let Optimize { criteria, until, judge, model, .. } = optimize;
-        let mut judge = self.judge(Judging { criteria: criteria.as_ref(), expression: ("until", until.as_ref()), flow: judge.as_ref(), model: model.as_ref() }, &inside);
+        let mut judge = self.judge(
+            Judging {
+                criteria: criteria.as_ref(),
+                expression: ("until", until.as_ref()),
+                flow: judge.as_ref(),
+                model: model.as_ref(),
+            },
+            &inside,
+        );
         if let Judge::Flow(step) = &mut judge {
             judge_by_exit_status(&mut step.body);
         }
-        Node::Optimize(tree::Optimize { body, judge, most_attempts, yields_last: optimize.on_exhausted == Some(OnExhausted::Last) }.into())
+        Node::Optimize(
+            tree::Optimize {
+                body,
+                judge,
+                most_attempts,
+                yields_last: optimize.on_exhausted == Some(OnExhausted::Last),
+            }
+            .into(),
+        )
     }
 
     pub(super) fn best_of(&mut self, best_of: &BestOf, at: &At) -> Node {
         self.not_empty(best_of.input.len(), at);
         let samples = self.count(best_of.n.as_ref(), 1, at, "n");
         match (best_of.input.len(), &samples) {
-            (1, None) => _ = self.warning(at, "", "there is only one candidate").help("give several, or `n` to take samples of this one".to_owned()),
+            (1, None) => {
+                _ = self
+                    .warning(at, "", "there is only one candidate")
+                    .help("give several, or `n` to take samples of this one".to_owned())
+            }
             (2.., Some(_)) => _ = self.error(at, "n", "`n` goes with one node, not with a list of them"),
             _ => {}
         }
@@ -103,14 +144,29 @@ impl Checker<'_> {
         });
         let candidates = candidates.collect();
         let BestOf { criteria, score, judge, model, .. } = best_of;
-        let judge = self.judge(Judging { criteria: criteria.as_ref(), expression: ("score", score.as_ref()), flow: judge.as_ref(), model: model.as_ref() }, at);
+        let judge = self.judge(
+            Judging {
+                criteria: criteria.as_ref(),
+                expression: ("score", score.as_ref()),
+                flow: judge.as_ref(),
+                model: model.as_ref(),
+            },
+            at,
+        );
         Node::BestOf(tree::BestOf { candidates, samples, judge }.into())
     }
 
-    fn judge(&mut self, Judging { criteria, expression: (key, expression), flow, model }: Judging<'_>, at: &At) -> Judge {
+    fn judge(
+        &mut self,
+        Judging { criteria, expression: (key, expression), flow, model }: Judging<'_>,
+        at: &At,
+    ) -> Judge {
         let with_output = at.with(|at| at.has.output = true);
         let mut judges = [
-            criteria.map(|text| Judge::Criteria { criteria: self.template(text, at, "criteria"), model: self.model(model, at) }),
+            criteria.map(|text| Judge::Criteria {
+                criteria: self.template(text, at, "criteria"),
+                model: self.model(model, at),
+            }),
             expression.map(|source| Judge::Expression(self.expression(source, &with_output, key))),
             flow.map(|flow| Judge::Flow(self.hidden(|checker| checker.step(flow, at, at.path.field("judge"))))),
         ]
@@ -118,7 +174,11 @@ impl Checker<'_> {
         .flatten();
         let (first, second) = (judges.next(), judges.next());
         if second.is_some() {
-            self.error(at, if flow.is_some() { "judge" } else { key }, format!("give only one of `criteria`, `{key}` and `judge`"));
+            self.error(
+                at,
+                if flow.is_some() { "judge" } else { key },
+                format!("give only one of `criteria`, `{key}` and `judge`"),
+            );
         }
         first.unwrap_or_else(|| {
             self.lacks(at, format!("this node needs `criteria`, `{key}` or `judge`"));
@@ -132,14 +192,17 @@ impl Checker<'_> {
         }
         let items = match (&for_each.over, &for_each.item) {
             (Some(source), _) => Items::Over(self.expression(source, at, "over")),
-            (None, Some(Item::Description(text))) => Items::Described { description: text.clone(), model: self.model(for_each.model.as_ref(), at) },
+            (None, Some(Item::Description(text))) => {
+                Items::Described { description: text.clone(), model: self.model(for_each.model.as_ref(), at) }
+            }
             (None, Some(Item::Schema(schema))) => {
                 // No model is needed if `previous` already matches.
                 let model = self.model_name(for_each.model.as_ref(), at);
                 if !model.is_empty() {
                     self.need_model(&model, at, "item");
                 }
-                self.schema(Some(&schema.clone().into()), at, "item").map_or(Items::Previous, |schema| Items::Matching { schema, model })
+                self.schema(Some(&schema.clone().into()), at, "item")
+                    .map_or(Items::Previous, |schema| Items::Matching { schema, model })
             }
             (None, None) => Items::Previous,
         };
@@ -150,7 +213,11 @@ impl Checker<'_> {
         Node::ForEach(tree::ForEach { body, items, concurrency, state }.into())
     }
 
-    pub(super) fn state(&mut self, state: Option<&serde_json::Value>, at: &At) -> Option<crate::expression::JsonTemplate> {
+    pub(super) fn state(
+        &mut self,
+        state: Option<&serde_json::Value>,
+        at: &At,
+    ) -> Option<crate::expression::JsonTemplate> {
         let state = state?;
         if !state.is_object() && !state.as_str().is_some_and(|text| text.contains("{{")) {
             self.error(at, "state", "`state` must be an object");
@@ -174,7 +241,11 @@ fn judge_by_exit_status(judge: &mut Node) {
                 Arc::make_mut(&mut function.callee).body = verdict;
             }
         }
-        Node::Timeout(inner, _) | Node::Confirm(inner, _) | Node::Budget(inner, _) | Node::Context(inner, _) | Node::Wrapped(inner) => judge_by_exit_status(inner),
+        Node::Timeout(inner, _)
+        | Node::Confirm(inner, _)
+        | Node::Budget(inner, _)
+        | Node::Context(inner, _)
+        | Node::Wrapped(inner) => judge_by_exit_status(inner),
         Node::Retry(retry) => judge_by_exit_status(&mut retry.body.inner),
         Node::Fallback(guarded, _) => judge_by_exit_status(&mut guarded.inner),
         Node::Role(role) => judge_by_exit_status(&mut role.body.body),

@@ -42,15 +42,27 @@ impl Checker<'_> {
         });
         let catalogue = lines.collect();
         let names = Names { allowed: Some(plan.agents.clone()), scope: self.steps.fresh_id(), ..at.names.layer() };
-        let planner = Planner { catalogue, at: At { names: names.into(), has: Has::default(), rerun_by: None, ..at.clone() } };
+        let planner =
+            Planner { catalogue, at: At { names: names.into(), has: Has::default(), rerun_by: None, ..at.clone() } };
         let most_nodes = self.count(plan.max_nodes.as_ref(), 1, at, "max_nodes").unwrap_or(Count::Fixed(20));
-        Node::Plan(tree::Plan { goal: self.template(&plan.input, at, "input"), model: self.model(plan.model.as_ref(), at), most_nodes, planner }.into())
+        Node::Plan(
+            tree::Plan {
+                goal: self.template(&plan.input, at, "input"),
+                model: self.model(plan.model.as_ref(), at),
+                most_nodes,
+                planner,
+            }
+            .into(),
+        )
     }
 
     /// What the agent or function `name` is for.
     pub(super) fn description_of(&mut self, name: &str, at: &At) -> Option<String> {
         match self.lookup(name, at)? {
-            Meaning::Agent(agent, _) => agent.description.clone().or_else(|| Some(crate::data::text::excerpt(agent.system.as_ref()?, 300).into())),
+            Meaning::Agent(agent, _) => agent
+                .description
+                .clone()
+                .or_else(|| Some(crate::data::text::excerpt(agent.system.as_ref()?, 300).into())),
             Meaning::Function(callee) => Some(callee.description.clone()).filter(|text| !text.is_empty()),
             _ => None,
         }

@@ -19,19 +19,32 @@ impl Checker<'_> {
     pub(super) fn reuse(&mut self, used: &Use, at: &At) -> Node {
         let with = used.with.as_ref().map(|with| self.json(with, at, "with"));
         let scope = self.steps.fresh_id();
-        let mut names = Names { scope, uses: at.names.uses + 1, input_schema: None, used_at: Some((at.clone(), used.flow.clone()).into()), ..at.names.layer() };
+        let mut names = Names {
+            scope,
+            uses: at.names.uses + 1,
+            input_schema: None,
+            used_at: Some((at.clone(), used.flow.clone()).into()),
+            ..at.names.layer()
+        };
         for (name, role) in &used.agents {
             if let Role::Name(other) = role
                 && self.lookup(other, at).is_none()
             {
                 self.unknown("agent", other, at, &format!("agents/{name}"));
             }
-            names.definitions.insert(name.clone(), Definition::Role(Binding { role: role.clone(), caller: at.clone(), scope }.into()));
+            names.definitions.insert(
+                name.clone(),
+                Definition::Role(Binding { role: role.clone(), caller: at.clone(), scope }.into()),
+            );
         }
         let Some(loaded) = self.used_file(used, at) else { return Node::default() };
         let file = loaded.source.path.canonicalize().unwrap_or(loaded.source.path.clone());
         if let Some(first) = names.files.iter().position(|other| *other == file) {
-            let cycle: Vec<_> = names.files[first..].iter().chain([&file]).map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
+            let cycle: Vec<_> = names.files[first..]
+                .iter()
+                .chain([&file])
+                .map(|path| path.file_name().unwrap_or_default().to_string_lossy())
+                .collect();
             self.error(at, "flow", format!("a cycle of `use`: {}", cycle.join(" → ")));
             return Node::default();
         }
@@ -44,13 +57,19 @@ impl Checker<'_> {
         }
         for name in used.agents.keys() {
             if !self.named_roles.contains(&(scope, name.clone())) {
-                let roles = if let crate::flow::Flow::Document(_, document) = &loaded.flow { document.agents.keys().collect() } else { Vec::new() };
+                let roles = if let crate::flow::Flow::Document(_, document) = &loaded.flow {
+                    document.agents.keys().collect()
+                } else {
+                    Vec::new()
+                };
                 let help = suggest(name, "roles", roles.into_iter().map(String::as_str));
-                self.error(at, &format!("agents/{name}"), format!("{} has no role `{name}`", used.flow)).word(name).help(help);
+                self.error(at, &format!("agents/{name}"), format!("{} has no role `{name}`", used.flow))
+                    .word(name)
+                    .help(help);
             }
         }
         self.named_roles.retain(|(other, _)| *other != scope);
-        Node::Use(tree::Use { file: used.flow.clone(), with, body }.into())
+        Node::Use(tree::Use { with, body }.into())
     }
 
     /// A call of a role that is bound to a flow. That flow means its names as its own file does.
@@ -58,7 +77,12 @@ impl Checker<'_> {
         let Role::Flow(flow) = &binding.role else { unreachable!("a name is followed by the lookup") };
         self.no_other_fields(call, &["with"], at);
         let (outer, inner) = (binding.caller.has, at.has);
-        let has = Has { item: outer.item || inner.item, attempt: outer.attempt || inner.attempt, state: outer.state || inner.state, ..outer };
+        let has = Has {
+            item: outer.item || inner.item,
+            attempt: outer.attempt || inner.attempt,
+            state: outer.state || inner.state,
+            ..outer
+        };
         let as_written = At { names: binding.caller.names.clone(), has, ..at.clone() };
         let role = tree::Role {
             argument: self.argument(call, at),
@@ -84,9 +108,13 @@ impl Checker<'_> {
             let shown = Path::new(at.origin.source().map_or("", |source| &source.name)).with_file_name(&used.flow);
             let stored = self.registry.files.iter().find(|source| source.path == path).cloned();
             let built_in = built_in.map(|source| Source::at(path.clone(), source.name.clone(), source.text.clone()));
-            let source = stored.or(built_in).map_or_else(|| read_text(&path).map(|text| Source::at(path.clone(), shown.display().to_string(), text)), Ok);
+            let source = stored.or(built_in).map_or_else(
+                || read_text(&path).map(|text| Source::at(path.clone(), shown.display().to_string(), text)),
+                Ok,
+            );
             let source = source.map_err(|cause| {
-                let help = suggest(&used.flow, "patterns", PATTERNS.iter().map(|(name, _)| *name)).filter(|_| used.flow.starts_with("patterns/"));
+                let help = suggest(&used.flow, "patterns", PATTERNS.iter().map(|(name, _)| *name))
+                    .filter(|_| used.flow.starts_with("patterns/"));
                 self.error(at, "flow", cause.replace(&*path.to_string_lossy(), &shown.to_string_lossy())).help(help);
             });
             let loaded = load(&source.ok()?).map_err(|problem| self.problems.push(problem)).ok()?;
@@ -100,7 +128,9 @@ impl Checker<'_> {
     fn arguments(&mut self, used: &Use, schema: &Schema, at: &At) {
         let with = used.with.clone().unwrap_or_default();
         let known = schema.json["properties"].as_object();
-        let unknown = |key: &&String| schema.json["additionalProperties"] == false && !known.is_some_and(|known| known.contains_key(*key));
+        let unknown = |key: &&String| {
+            schema.json["additionalProperties"] == false && !known.is_some_and(|known| known.contains_key(*key))
+        };
         let problems = self.problems.len();
         for key in with.as_object().into_iter().flat_map(|given| given.keys()).filter(unknown) {
             let help = suggest(key, "arguments", known.into_iter().flat_map(|known| known.keys()).map(String::as_str));
@@ -115,7 +145,9 @@ impl Checker<'_> {
             }
         } else if let Value::Object(given) = &with {
             let required = schema.json["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            for key in required.filter(|key| !given.contains_key(*key) && schema.json["properties"][key].get("default").is_none()) {
+            for key in required
+                .filter(|key| !given.contains_key(*key) && schema.json["properties"][key].get("default").is_none())
+            {
                 self.error(at, "with", format!("{} needs `{key}`", used.flow));
             }
         }

@@ -45,7 +45,8 @@ impl Reach {
             return *known;
         }
         let waits = self.dependencies[task].contains(&target)
-            || (0..self.dependencies[task].len()).any(|index| crate::limits::with_stack(|| self.waits_for(self.dependencies[task][index], target)));
+            || (0..self.dependencies[task].len())
+                .any(|index| crate::limits::with_stack(|| self.waits_for(self.dependencies[task][index], target)));
         self.known.insert((task, target), waits);
         waits
     }

@@ -43,12 +43,19 @@ impl Checker<'_> {
             return JsonTemplate::Constant(constant.unwrap_or_else(|()| Data::null()));
         }
         with_stack(|| match value {
-            Value::Array(items) => {
-                JsonTemplate::Array(items.iter().enumerate().map(|(index, item)| self.json(item, at, &format!("{field}/{index}"))).collect())
-            }
-            Value::Object(fields) => {
-                JsonTemplate::Object(fields.iter().map(|(key, item)| (key.clone(), self.json(item, at, &format!("{field}/{key}")))).collect())
-            }
+            Value::Array(items) => JsonTemplate::Array(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| self.json(item, at, &format!("{field}/{index}")))
+                    .collect(),
+            ),
+            Value::Object(fields) => JsonTemplate::Object(
+                fields
+                    .iter()
+                    .map(|(key, item)| (key.clone(), self.json(item, at, &format!("{field}/{key}"))))
+                    .collect(),
+            ),
             _ => {
                 let mut template = self.template(value.as_str().unwrap_or_default(), at, field);
                 let is_whole = matches!(template.0[..], [Part::Value(_)]);
@@ -60,7 +67,13 @@ impl Checker<'_> {
         })
     }
 
-    pub(super) fn count(&mut self, count: Option<&flow::Count>, least: u64, at: &At, field: &'static str) -> Option<Count> {
+    pub(super) fn count(
+        &mut self,
+        count: Option<&flow::Count>,
+        least: u64,
+        at: &At,
+        field: &'static str,
+    ) -> Option<Count> {
         let fixed = match count? {
             flow::Count::Template(text) if text.contains("{{") => {
                 return Some(Count::Computed(self.json(&text.as_str().into(), at, field).into(), field, least));
@@ -69,7 +82,11 @@ impl Checker<'_> {
             flow::Count::Fixed(number) => Some(*number),
         };
         if !fixed.is_some_and(|number| (least..=COUNT).contains(&number)) {
-            self.error(at, field, format!("`{field}` must be a whole number from {least} to {COUNT}, or a template that gives one"));
+            self.error(
+                at,
+                field,
+                format!("`{field}` must be a whole number from {least} to {COUNT}, or a template that gives one"),
+            );
         }
         Some(Count::Fixed(fixed.unwrap_or(least) as usize))
     }
@@ -107,14 +124,21 @@ impl Checker<'_> {
         Template(parts.collect())
     }
 
-    fn bind(&mut self, source: &str, at: &At, field: &str, mut resolve: impl FnMut(&mut Self, &Read) -> Option<Variable>) -> Bound {
-        let expression = match self.expressions.get(source).cloned().map_or_else(|| Expression::compile(source).map(Arc::new), Ok) {
-            Ok(expression) => expression,
-            Err(mistake) => {
-                self.mistake(mistake, at, field);
-                return self.bind("none", at, field, resolve);
-            }
-        };
+    fn bind(
+        &mut self,
+        source: &str,
+        at: &At,
+        field: &str,
+        mut resolve: impl FnMut(&mut Self, &Read) -> Option<Variable>,
+    ) -> Bound {
+        let expression =
+            match self.expressions.get(source).cloned().map_or_else(|| Expression::compile(source).map(Arc::new), Ok) {
+                Ok(expression) => expression,
+                Err(mistake) => {
+                    self.mistake(mistake, at, field);
+                    return self.bind("none", at, field, resolve);
+                }
+            };
         if !self.expressions.contains_key(source) {
             self.expressions.insert(source.into(), expression.clone());
         }
@@ -137,10 +161,16 @@ impl Checker<'_> {
                 return Some(Variable::Input);
             }
             ("attempt", Some(key)) if !["number", "value", "reason"].contains(&key) => {
-                self.error(at, field, format!("`attempt` has no `{key}`")).word(key).help(suggest(key, "fields", ["number", "value", "reason"]));
+                self.error(at, field, format!("`attempt` has no `{key}`")).word(key).help(suggest(
+                    key,
+                    "fields",
+                    ["number", "value", "reason"],
+                ));
                 return None;
             }
-            ("attempt", _) => (Variable::Attempt(read.field.clone()), at.has.attempt, "inside `optimize` and `approve`"),
+            ("attempt", _) => {
+                (Variable::Attempt(read.field.clone()), at.has.attempt, "inside `optimize` and `approve`")
+            }
             ("item", _) => (Variable::Item, at.has.item, "inside `forEach`"),
             ("index", _) => (Variable::Index, at.has.item, "inside `forEach`"),
             ("output", _) => (Variable::Output, at.has.output, "in `until`, `score` and `set`"),
@@ -149,7 +179,14 @@ impl Checker<'_> {
             _ => {
                 let is_step = self.steps.finished(at.names.scope).iter().any(|(step, _)| step == name);
                 let near = if is_step { Some(format!("steps.{name}")) } else { nearest(name, NAMES).map(String::from) };
-                let help = near.map_or_else(|| format!("a field of the input is `input.{name}`; a literal `{{{{` is written `{{{{ '{{{{' }}}}`"), |near| format!("did you mean `{near}`?"));
+                let help = near.map_or_else(
+                    || {
+                        format!(
+                            "a field of the input is `input.{name}`; a literal `{{{{` is written `{{{{ '{{{{' }}}}`"
+                        )
+                    },
+                    |near| format!("did you mean `{near}`?"),
+                );
                 self.error(at, field, format!("unknown name `{name}`")).word(name).help(help);
                 return None;
             }
@@ -163,7 +200,9 @@ impl Checker<'_> {
     /// Checks `input.key` against the flow's `input_schema`.
     fn input_field(&mut self, key: &str, at: &At, field: &str) {
         let Some(schema) = &at.names.input_schema else { return };
-        let Some(properties) = schema.json["properties"].as_object().filter(|known| !known.contains_key(key)) else { return };
+        let Some(properties) = schema.json["properties"].as_object().filter(|known| !known.contains_key(key)) else {
+            return;
+        };
         let (message, known) = (format!("`input_schema` has no `{key}`"), properties.keys().map(String::as_str));
         if schema.json["additionalProperties"] == false {
             self.error(at, field, message).word(key).help(suggest(key, "fields", known));

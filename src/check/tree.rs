@@ -27,7 +27,6 @@ pub(crate) struct Step {
 pub(crate) struct Site {
     pub agent: Arc<str>,
     pub name: Option<String>,
-    pub description: Option<String>,
     pub origin: Origin,
     /// Whether it is in a used file.
     pub is_used: bool,
@@ -115,7 +114,10 @@ pub(crate) struct Tool {
 impl Tool {
     /// A name that providers accept.
     pub fn wire_name(name: &str) -> String {
-        name.chars().map(|character| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' }).take(64).collect()
+        name.chars()
+            .map(|character| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' })
+            .take(64)
+            .collect()
     }
 }
 
@@ -128,7 +130,11 @@ pub(crate) struct Function {
 
 impl From<Function> for Node {
     fn from(function: Function) -> Self {
-        if function.callee.needs_approval { Self::Confirm(Self::Function(function.clone()).into(), function) } else { Self::Function(function) }
+        if function.callee.needs_approval {
+            Self::Confirm(Self::Function(function.clone()).into(), function)
+        } else {
+            Self::Function(function)
+        }
     }
 }
 
@@ -230,7 +236,6 @@ pub(crate) struct Choice {
 }
 
 pub(crate) struct Use {
-    pub file: String,
     pub with: Option<JsonTemplate>,
     pub body: Step,
 }

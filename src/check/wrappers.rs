@@ -18,7 +18,11 @@ impl Checker<'_> {
         let guarded = |inner| Guarded { inner, digest: Digest::of(&flow.inner()) };
         match flow {
             Flow::Context(_, sources) => {
-                let values = sources.iter().enumerate().map(|(index, source)| self.expression(source, at, &format!("context/{index}"))).collect();
+                let values = sources
+                    .iter()
+                    .enumerate()
+                    .map(|(index, source)| self.expression(source, at, &format!("context/{index}")))
+                    .collect();
                 around(inner(self, at), |node| Node::Context(node.into(), values))
             }
             Flow::Timeout(_, seconds) => {
@@ -32,7 +36,9 @@ impl Checker<'_> {
                 });
                 let wait = Duration::from_secs_f64(self.at_least(*wait, 0.0, at, "retry/wait").unwrap_or(1.0));
                 let rerun_by = if matches!(times, Count::Fixed(0)) { at.rerun_by } else { Some("`retry`") };
-                around(inner(self, &At { rerun_by, ..at.clone() }), |node| Node::Retry(Retry { body: guarded(node), times, wait }.into()))
+                around(inner(self, &At { rerun_by, ..at.clone() }), |node| {
+                    Node::Retry(Retry { body: guarded(node), times, wait }.into())
+                })
             }
             Flow::Fallback(_, other) => {
                 let first = self.hidden(|checker| inner(checker, &at.with(|at| at.is_optional = true)));
@@ -46,12 +52,19 @@ impl Checker<'_> {
                 let schema = output_schema(&node);
                 Node::Approve(node.into(), schema)
             }
-            Flow::Postprocess(_, names) => Node::Postprocess(inner(self, at).into(), names.iter().map(|name| self.postprocessor(name, at)).collect()),
+            Flow::Postprocess(_, names) => Node::Postprocess(
+                inner(self, at).into(),
+                names.iter().map(|name| self.postprocessor(name, at)).collect(),
+            ),
             Flow::Set(_, values) => {
                 if !at.has.state {
-                    self.error(at, "set", "there is no `state` here to set").help("a `graph` has one, and a `forEach` may".to_owned());
+                    self.error(at, "set", "there is no `state` here to set")
+                        .help("a `graph` has one, and a `forEach` may".to_owned());
                 }
-                Node::Set(inner(self, at).into(), self.json(&values.clone().into(), &at.with(|at| at.has.output = true), "set"))
+                Node::Set(
+                    inner(self, at).into(),
+                    self.json(&values.clone().into(), &at.with(|at| at.has.output = true), "set"),
+                )
             }
             Flow::Budget(_, budget) => {
                 let is_priced = self.budget(budget, at) || at.is_priced;
@@ -96,7 +109,11 @@ fn around(node: Node, wrap: impl FnOnce(Node) -> Node) -> Node {
 fn confirmed(mut node: Node) -> Node {
     let inner = match &mut node {
         Node::Fallback(guarded, _) => &mut guarded.inner,
-        Node::Postprocess(inner, _) | Node::Set(inner, _) | Node::Budget(inner, _) | Node::If(inner, _) | Node::Input(inner, _) => inner,
+        Node::Postprocess(inner, _)
+        | Node::Set(inner, _)
+        | Node::Budget(inner, _)
+        | Node::If(inner, _)
+        | Node::Input(inner, _) => inner,
         Node::Confirm(..) => return node,
         _ => match directly_called(&mut node) {
             Ok(function) => return Node::Confirm(node.into(), function),

@@ -57,7 +57,8 @@ impl Schema {
     pub fn inside(&self, key: &str, shape: impl FnOnce(Value) -> Value) -> Value {
         let mut inner = (*self.json).clone();
         // References start at the root, so what they point to moves there.
-        let moved = ["$schema", "$defs", "definitions"].map(|key| Some((key, inner.as_object_mut()?.shift_remove(key)?)));
+        let moved =
+            ["$schema", "$defs", "definitions"].map(|key| Some((key, inner.as_object_mut()?.shift_remove(key)?)));
         let mut outer = json!({ "type": "object", "properties": { key: shape(inner) }, "required": [key] });
         for (key, value) in moved.into_iter().flatten() {
             outer[key] = value;
@@ -79,7 +80,6 @@ impl Schema {
     }
 
     /// The schema of the field `key`.
-    #[cfg(feature = "cli")]
     pub fn property(&self, key: &str) -> Option<&Value> {
         Some(self.follow(self.follow(&self.json).get("properties")?.get(key)?))
     }

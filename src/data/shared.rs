@@ -55,7 +55,8 @@ impl Data {
 
     /// The value as a `T`. JSON text of a `T`, as models and commands write it, will do too.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        T::deserialize(&**self).or_else(|error| self.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error))
+        T::deserialize(&**self)
+            .or_else(|error| self.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error))
     }
 }
 

@@ -53,14 +53,21 @@ impl Object for Lazy {
 
 /// The value of a name. Before the first try, `attempt` has its fields and yet is false.
 pub(super) fn variable(name: &str, data: Data) -> Jinja {
-    if name == "attempt" && data["number"] == 0 { Jinja::from_object(Lazy { data, is_false: true }) } else { to_jinja(data) }
+    if name == "attempt" && data["number"] == 0 {
+        Jinja::from_object(Lazy { data, is_false: true })
+    } else {
+        to_jinja(data)
+    }
 }
 
 pub(super) fn to_jinja(data: Data) -> Jinja {
     match &*data {
         Value::Null => Jinja::from(()),
         Value::Bool(flag) => Jinja::from(*flag),
-        Value::Number(number) => number.as_i128().map_or_else(|| Jinja::from(number.as_f64()), |whole| i64::try_from(whole).map_or(whole.into(), Jinja::from)),
+        Value::Number(number) => number.as_i128().map_or_else(
+            || Jinja::from(number.as_f64()),
+            |whole| i64::try_from(whole).map_or(whole.into(), Jinja::from),
+        ),
         Value::String(text) => Jinja::from(&**text),
         Value::Array(_) | Value::Object(_) => Jinja::from_object(Lazy { data, is_false: false }),
     }
@@ -76,7 +83,8 @@ pub(super) fn from_jinja(value: &Jinja) -> Result<Data, String> {
 /// `steps` bounds the work: a lazy sequence such as `[x] * n` costs MiniJinja nothing until it is read.
 fn convert(value: &Jinja, depth: usize, steps: &mut usize) -> Result<Value, String> {
     let cost = 1 + value.as_str().map_or(0, |text| text.len() / 64);
-    *steps = steps.checked_sub(cost).ok_or_else(|| format!("its value is over the limit of {EXPRESSION_STEPS} parts"))?;
+    *steps =
+        steps.checked_sub(cost).ok_or_else(|| format!("its value is over the limit of {EXPRESSION_STEPS} parts"))?;
     if depth > VALUE_DEPTH {
         return Err(format!("its value is nested deeper than the limit of {VALUE_DEPTH}"));
     }
@@ -85,7 +93,9 @@ fn convert(value: &Jinja, depth: usize, steps: &mut usize) -> Result<Value, Stri
         ValueKind::Undefined => Err("its value is undefined: a field is missing, or a list is empty".into()),
         ValueKind::Seq | ValueKind::Iterable => items()?.map(|item| convert(&item, depth + 1, steps)).collect(),
         ValueKind::Map => {
-            let field = |key: Jinja| Ok((key.to_string(), convert(&value.get_item(&key).unwrap_or_default(), depth + 1, steps)?));
+            let field = |key: Jinja| {
+                Ok((key.to_string(), convert(&value.get_item(&key).unwrap_or_default(), depth + 1, steps)?))
+            };
             items()?.map(field).collect()
         }
         _ => match serde_json::to_value(value) {

@@ -14,18 +14,96 @@ use crate::limits::EXPRESSION_STEPS;
 
 // MiniJinja cannot list its own, and the checker must know them.
 pub(super) const FILTERS: &[&str] = &[
-    "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "count", "d", "default", "dictsort", "e", "escape",
-    "first", "float", "format", "fromjson", "groupby", "indent", "int", "items", "join", "last", "length", "lines",
-    "list", "lower", "map", "max", "min", "pprint", "reject", "rejectattr", "replace", "reverse", "round", "safe",
-    "select", "selectattr", "slice", "sort", "split", "string", "sum", "tally", "title", "tojson", "trim", "unique",
-    "upper", "urlencode", "zip",
+    "abs",
+    "attr",
+    "batch",
+    "bool",
+    "capitalize",
+    "chain",
+    "chunks",
+    "count",
+    "d",
+    "default",
+    "dictsort",
+    "e",
+    "escape",
+    "first",
+    "float",
+    "format",
+    "fromjson",
+    "groupby",
+    "indent",
+    "int",
+    "items",
+    "join",
+    "last",
+    "length",
+    "lines",
+    "list",
+    "lower",
+    "map",
+    "max",
+    "min",
+    "pprint",
+    "reject",
+    "rejectattr",
+    "replace",
+    "reverse",
+    "round",
+    "safe",
+    "select",
+    "selectattr",
+    "slice",
+    "sort",
+    "split",
+    "string",
+    "sum",
+    "tally",
+    "title",
+    "tojson",
+    "trim",
+    "unique",
+    "upper",
+    "urlencode",
+    "zip",
 ];
 pub(super) const TESTS: &[&str] = &[
-    "boolean", "defined", "divisibleby", "endingwith", "eq", "equalto", "even", "false", "float", "ge", "greaterthan",
-    "gt", "in", "int", "integer", "iterable", "le", "lessthan", "lower", "lt", "mapping", "ne", "none", "number", "odd",
-    "sameas", "sequence", "startingwith", "string", "true", "undefined", "upper",
+    "boolean",
+    "defined",
+    "divisibleby",
+    "endingwith",
+    "eq",
+    "equalto",
+    "even",
+    "false",
+    "float",
+    "ge",
+    "greaterthan",
+    "gt",
+    "in",
+    "int",
+    "integer",
+    "iterable",
+    "le",
+    "lessthan",
+    "lower",
+    "lt",
+    "mapping",
+    "ne",
+    "none",
+    "number",
+    "odd",
+    "sameas",
+    "sequence",
+    "startingwith",
+    "string",
+    "true",
+    "undefined",
+    "upper",
 ];
 pub(super) const FUNCTIONS: &[&str] = &["dict", "range"];
+
+type Holds = fn(Ordering) -> bool;
 
 pub(super) fn get() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -38,7 +116,7 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("_alike", alike);
         environment.add_function("_field", field);
         environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
-        let orders: [(&[&str], fn(Ordering) -> bool); 4] = [
+        let orders: [(&[&str], Holds); 4] = [
             (&["lt", "lessthan", "<"], Ordering::is_lt),
             (&["le", "<="], Ordering::is_le),
             (&["gt", "greaterthan", ">"], Ordering::is_gt),
@@ -69,16 +147,22 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     if left.kind() == right.kind() && !matches!(left.kind(), ValueKind::None | ValueKind::Undefined | ValueKind::Map) {
         return Ok(left.cmp(right));
     }
-    let advice = if left.is_number() && right.as_str().is_some() || right.is_number() && left.as_str().is_some() { "; convert the text with `| float`" } else { "" };
+    let advice = if left.is_number() && right.as_str().is_some() || right.is_number() && left.as_str().is_some() {
+        "; convert the text with `| float`"
+    } else {
+        ""
+    };
     Err(invalid(format!("cannot order {} and {}{advice}", described(left), described(right))))
 }
 
 /// Passes on a list that `sort`, `min` or `max` can order, given their arguments.
 fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let attribute = options.peek::<Option<&str>>("attribute")?.and_then(|paths| paths.split(',').next());
-    let key = |item: Value| attribute.iter().flat_map(|path| path.split('.')).fold(item, |value, name| {
-        value.get_item(&name.parse::<usize>().map_or_else(|_| name.into(), Value::from)).unwrap_or_default()
-    });
+    let key = |item: Value| {
+        attribute.iter().flat_map(|path| path.split('.')).fold(item, |value, name| {
+            value.get_item(&name.parse::<usize>().map_or_else(|_| name.into(), Value::from)).unwrap_or_default()
+        })
+    };
     let mut keys = items.try_iter()?.take(EXPRESSION_STEPS as usize).map(key);
     if let Some(first) = keys.next() {
         keys.try_for_each(|other| order(&first, &other).map(drop))?;
@@ -100,7 +184,10 @@ pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
             format!("there is no field `{key}`{}", help.map(|help| format!("; {help}")).unwrap_or_default())
         }
         ValueKind::String if parent.as_str().is_some_and(|text| text.trim_start().starts_with(['{', '[', '`'])) => {
-            format!("{} has no `{key}`; parse it with `| fromjson`, or give its node an `output_schema`", described(parent))
+            format!(
+                "{} has no `{key}`; parse it with `| fromjson`, or give its node an `output_schema`",
+                described(parent)
+            )
         }
         _ => format!("{} has no `{key}`", described(parent)),
     };
@@ -110,7 +197,8 @@ pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
 /// The JSON in a text, code fences or not.
 fn fromjson(value: Value) -> Result<Value, Error> {
     let Some(text) = value.as_str() else { return Ok(value) };
-    let parsed = find_json(text, Ok).map_err(|cause| invalid(format!("cannot parse {}: {cause}", described(&value))))?;
+    let parsed =
+        find_json(text, Ok).map_err(|cause| invalid(format!("cannot parse {}: {cause}", described(&value))))?;
     Ok(to_jinja(parsed.into()))
 }
 
@@ -137,7 +225,8 @@ fn chunks(value: Value, size: usize) -> Result<Value, Error> {
     };
     let mut parts = Vec::new();
     while let Some((limit, _)) = text.char_indices().nth(size) {
-        let break_after = |mark: &&str| text[..limit].rfind(*mark).map(|at| at + mark.len()).filter(|end| *end > limit / 2);
+        let break_after =
+            |mark: &&str| text[..limit].rfind(*mark).map(|at| at + mark.len()).filter(|end| *end > limit / 2);
         let (part, rest) = text.split_at(["\n\n", "\n", ". ", "。", " "].iter().find_map(break_after).unwrap_or(limit));
         parts.push(part);
         text = rest;

@@ -10,7 +10,7 @@ use minijinja::Value as Jinja;
 use minijinja::machinery::parse_expr;
 
 pub(crate) use split::{Piece, split};
-pub(crate) use template::{Bound, JsonTemplate, Lookup, Part, Slot, Template, Variable};
+pub(crate) use template::{Bound, JsonTemplate, Part, Slot, Template, Variable};
 
 use crate::data::Data;
 use crate::limits::{EXPRESSION_BYTES, EXPRESSION_STEPS};
@@ -83,7 +83,9 @@ impl Expression {
                 let values = self.reads.iter().zip(values).map(|(read, value)| bridge::variable(&read.name, value));
                 let result = program.eval(Jinja::from_object(bridge::Variables(values.collect())));
                 let result = result.map_err(|error| match (error.kind(), error.detail()) {
-                    (minijinja::ErrorKind::OutOfFuel, _) => format!("it is over the limit of {EXPRESSION_STEPS} steps of work"),
+                    (minijinja::ErrorKind::OutOfFuel, _) => {
+                        format!("it is over the limit of {EXPRESSION_STEPS} steps of work")
+                    }
                     (_, Some(detail)) => detail.into(),
                     (kind, None) => kind.to_string(),
                 });

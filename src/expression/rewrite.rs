@@ -63,11 +63,16 @@ impl Writer {
             Expr::GetAttr(_) | Expr::GetItem(_) => self.field(tree, true),
             Expr::Slice(slice) => {
                 let subject = self.operand(&slice.expr);
-                let bounds = [&slice.start, &slice.stop, &slice.step].map(|bound| bound.as_ref().map(|bound| self.operand(bound)).unwrap_or_default());
+                let bounds = [&slice.start, &slice.stop, &slice.step]
+                    .map(|bound| bound.as_ref().map(|bound| self.operand(bound)).unwrap_or_default());
                 format!("{subject}[{}]", bounds[..if slice.step.is_some() { 3 } else { 2 }].join(":"))
             }
             Expr::UnaryOp(unary) => {
-                format!("{}{}", if matches!(unary.op, UnaryOpKind::Not) { "not " } else { "-" }, self.operand(&unary.expr))
+                format!(
+                    "{}{}",
+                    if matches!(unary.op, UnaryOpKind::Not) { "not " } else { "-" },
+                    self.operand(&unary.expr)
+                )
             }
             Expr::BinOp(binary) => {
                 let operator = operator(&binary.op);
@@ -92,13 +97,21 @@ impl Writer {
             }
             Expr::IfExpr(choice) => {
                 let (then, test) = (self.operand(&choice.true_expr), self.operand(&choice.test_expr));
-                format!("{then} if {test} else {}", choice.false_expr.as_ref().map_or("''".into(), |other| self.write(other)))
+                format!(
+                    "{then} if {test} else {}",
+                    choice.false_expr.as_ref().map_or("''".into(), |other| self.write(other))
+                )
             }
             Expr::Filter(filter) => {
                 self.require("filter", filter.name, FILTERS);
-                let subject = filter.expr.as_ref().map(|subject| self.subject(subject, ["default", "d"].contains(&filter.name)));
+                let subject =
+                    filter.expr.as_ref().map(|subject| self.subject(subject, ["default", "d"].contains(&filter.name)));
                 let arguments = self.arguments(&filter.args);
-                let guard = if ["sort", "min", "max"].contains(&filter.name) { format!("|_alike({arguments})") } else { String::new() };
+                let guard = if ["sort", "min", "max"].contains(&filter.name) {
+                    format!("|_alike({arguments})")
+                } else {
+                    String::new()
+                };
                 format!("{}{guard}|{}({arguments})", subject.unwrap_or_default(), filter.name)
             }
             Expr::Test(test) => {
@@ -112,7 +125,11 @@ impl Writer {
                     method => {
                         let name = access(method).map_or("", |(_, name)| name);
                         let filter = nearest(name, FILTERS.iter().copied()).unwrap_or("length");
-                        self.fail("values have no methods".into(), Some(format!("use a filter, as in `value | {filter}`")), name);
+                        self.fail(
+                            "values have no methods".into(),
+                            Some(format!("use a filter, as in `value | {filter}`")),
+                            name,
+                        );
                     }
                 }
                 format!("{}({})", spelt(&call.expr), self.arguments(&call.args))
@@ -120,7 +137,11 @@ impl Writer {
             Expr::List(list) => self.list(&list.items),
             Expr::Tuple(tuple) => self.list(&tuple.items),
             Expr::Map(map) => {
-                let pairs = map.keys.iter().zip(&map.values).map(|(key, value)| format!("{}: {}", self.operand(key), self.write(value)));
+                let pairs = map
+                    .keys
+                    .iter()
+                    .zip(&map.values)
+                    .map(|(key, value)| format!("{}: {}", self.operand(key), self.write(value)));
                 format!("{{{} }}", pairs.collect::<Vec<_>>().join(", "))
             }
         }
@@ -128,7 +149,11 @@ impl Writer {
 
     fn operand(&mut self, tree: &Expr<'_>) -> String {
         let written = self.write(tree);
-        if matches!(tree, Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_)) { written } else { format!("({written})") }
+        if matches!(tree, Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_)) {
+            written
+        } else {
+            format!("({written})")
+        }
     }
 
     /// What a filter or a test applies to. Some of them are there to handle a missing field.
@@ -151,7 +176,11 @@ impl Writer {
             Expr::Var(variable) => self.read(variable.id, access(tree).map(|(_, field)| field)),
             _ => self.field(parent, required),
         };
-        if required { format!("_field({parent}, {key}, {})", serde_json::json!(spelt(tree))) } else { format!("_maybe({parent}, {key})") }
+        if required {
+            format!("_field({parent}, {key}, {})", serde_json::json!(spelt(tree)))
+        } else {
+            format!("_maybe({parent}, {key})")
+        }
     }
 
     fn read(&mut self, name: &str, field: Option<&str>) -> String {

@@ -98,7 +98,9 @@ impl JsonTemplate {
             Self::Constant(value) => Ok(value.clone()),
             Self::Whole(bound) => bound.evaluate(lookup),
             Self::Text(template) => template.render(lookup).map(Data::from),
-            Self::Array(items) => Data::array(items.iter().map(|item| item.fill(lookup)).collect::<Result<Vec<_>, _>>()?),
+            Self::Array(items) => {
+                Data::array(items.iter().map(|item| item.fill(lookup)).collect::<Result<Vec<_>, _>>()?)
+            }
             Self::Object(fields) => {
                 let fields = fields.iter().map(|(key, field)| Ok((key, field.fill(lookup)?.into_value())));
                 Data::built(fields.collect::<Result<Value, String>>()?)

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::nodes::{Ask, BestOf, Branch, Call, Dag, ForEach, Graph, Input, Layout, Literal, OneOf, Optimize, Parallel, Plan, Sequence, Task, Use, Vertex};
+use super::nodes::{
+    Ask, BestOf, Branch, Call, Dag, ForEach, Graph, Input, Layout, Literal, OneOf, Optimize, Parallel, Plan, Sequence,
+    Task, Use, Vertex,
+};
 pub use super::wrap::Wrap;
 use super::{Agent, Count, Flow, Item, OnError, OnExhausted, OneOrMany, Role};
 
@@ -112,7 +115,14 @@ macro_rules! setters {
 setters!(Ask { output_schema: Value });
 setters!(Parallel { concurrency: Count, on_error: OnError });
 setters!(OneOf { model: String });
-setters!(Optimize { criteria: String, until: String, judge: Flow, max_iterations: Count, on_exhausted: OnExhausted, model: String });
+setters!(Optimize {
+    criteria: String,
+    until: String,
+    judge: Flow,
+    max_iterations: Count,
+    on_exhausted: OnExhausted,
+    model: String
+});
 setters!(BestOf { n: Count, criteria: String, score: String, judge: Flow, model: String });
 setters!(ForEach { over: String, item: Item, concurrency: Count, on_error: OnError, state: Value, model: String });
 setters!(Dag { concurrency: Count, on_error: OnError });

@@ -176,6 +176,21 @@ impl Agent {
         macro_rules! merged {
             ($($field:ident),*) => { Self { $($field: self.$field.as_ref().or(base.$field.as_ref()).cloned()),* } };
         }
-        merged!(system, model, temperature, top_p, max_tokens, seed, stop, tools, max_tool_iterations, output_schema, attach, allow_truncated, extra, description)
+        merged!(
+            system,
+            model,
+            temperature,
+            top_p,
+            max_tokens,
+            seed,
+            stop,
+            tools,
+            max_tool_iterations,
+            output_schema,
+            attach,
+            allow_truncated,
+            extra,
+            description
+        )
     }
 }

@@ -96,7 +96,10 @@ pub(crate) fn path_order(path: &str) -> Vec<(usize, usize)> {
     const LAST: [&str; 4] = ["judge", "fallback", "approve", "postprocess"];
     let key = |segment: &str| {
         let (name, number) = segment.split_once(' ').unwrap_or((segment, segment));
-        let rank = FIRST.iter().position(|first| *first == name).or_else(|| Some(5 + LAST.iter().position(|last| *last == name)?));
+        let rank = FIRST
+            .iter()
+            .position(|first| *first == name)
+            .or_else(|| Some(5 + LAST.iter().position(|last| *last == name)?));
         (rank.unwrap_or(FIRST.len()), number.parse().unwrap_or(0))
     };
     path.split(['/', '[', ']']).filter(|segment| !segment.is_empty()).map(key).collect()

@@ -33,7 +33,8 @@ pub(crate) struct Wrappers {
 }
 
 impl Wrappers {
-    pub const KEYS: [&str; 9] = ["context", "timeout", "retry", "fallback", "approve", "postprocess", "set", "budget", "if"];
+    pub const KEYS: [&str; 9] =
+        ["context", "timeout", "retry", "fallback", "approve", "postprocess", "set", "budget", "if"];
 }
 
 /// The fields that a node has because of where it stands.
@@ -99,7 +100,8 @@ impl JsonSchema for Flow {
             common.extend(part(generator).to_value()["properties"].as_object().cloned().unwrap_or_default());
         }
         // `if` and `then`, unlike `anyOf`, make a validator enter each node once.
-        let case = |agent, then| json!({ "if": { "required": ["agent"], "properties": { "agent": agent } }, "then": then });
+        let case =
+            |agent, then| json!({ "if": { "required": ["agent"], "properties": { "agent": agent } }, "then": then });
         let mut cases: Vec<_> = KINDS
             .iter()
             .map(|(name, alias)| {

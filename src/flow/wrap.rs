@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::nodes::{Ask, BestOf, Branch, Call, Dag, ForEach, Graph, Literal, OneOf, Optimize, Parallel, Plan, Sequence, Task, Use, Vertex};
+use super::nodes::{
+    Ask, BestOf, Branch, Call, Dag, ForEach, Graph, Literal, OneOf, Optimize, Parallel, Plan, Sequence, Task, Use,
+    Vertex,
+};
 use super::{Budget, Flow, Next, Retry, parallel};
 
 /// What can be done to any node. Each wrapper goes around those before it.

@@ -15,7 +15,11 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     let instruction = agent.instruction.as_ref();
     let mut entries = prompt::unread(instruction, scope);
     entries.retain(|entry| !scope.turn.is_some_and(|turn| turn.history.has_seen(&entry.value)));
-    let parts = instruction.map(|template| scope.render(template)).transpose()?.into_iter().chain(prompt::feedback(instruction, scope));
+    let parts = instruction
+        .map(|template| scope.render(template))
+        .transpose()?
+        .into_iter()
+        .chain(prompt::feedback(instruction, scope));
     let mut message = Message::new(Role::User, prompt::message(&entries, parts));
     if !agent.attachments.is_empty() {
         message.attachments = attachments(agent, scope).await?;
@@ -24,7 +28,9 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     let mut conversation = conversation(agent, system, agent.output.as_ref(), scope)?;
     let Some(turn) = scope.turn else {
         if message.content.is_empty() && message.attachments.is_empty() {
-            return Err("there is nothing to send: the instruction is empty, and there is no context".to_owned().into());
+            return Err("there is nothing to send: the instruction is empty, and there is no context"
+                .to_owned()
+                .into());
         }
         conversation.request.messages.push(message);
         return conversation.conclude(scope, |text| read(text, agent.output.as_ref())).await;
@@ -35,25 +41,45 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     let (value, action, text) = match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await? {
         Ending::Answer(value) => (value.clone(), None, value.to_string()),
         Ending::Handoff(call, text) => {
-            let action = turn.handoffs.iter().find(|(spec, _)| spec.name == call.name).map(|(_, action)| action.clone());
+            let action =
+                turn.handoffs.iter().find(|(spec, _)| spec.name == call.name).map(|(_, action)| action.clone());
             let message = from_json_or_text(&call.arguments)["message"].as_str().map(String::from);
-            let text = [Some(text), message].into_iter().flatten().filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
-            let value = if text.is_empty() { json!({ "action": action }) } else { json!({ "action": action, "output": text }) };
+            let text = [Some(text), message]
+                .into_iter()
+                .flatten()
+                .filter(|text| !text.trim().is_empty())
+                .collect::<Vec<_>>()
+                .join("\n\n");
+            let value =
+                if text.is_empty() { json!({ "action": action }) } else { json!({ "action": action, "output": text }) };
             (value.into(), action, text)
         }
     };
-    let seen = entries.iter().map(|entry| entry.value.clone()).chain([value.clone()]).chain(value.part("output")).collect();
+    let seen =
+        entries.iter().map(|entry| entry.value.clone()).chain([value.clone()]).chain(value.part("output")).collect();
     let tools = scope.meters.head.lock().tools.clone();
     *turn.spoken.lock() = Some(Spoken { message, tools, text, action, seen });
     Ok(value)
 }
 
 /// A conversation with `agent`'s settings, and only the system message so far.
-pub(super) fn conversation(agent: &Agent, system: Option<String>, output: Option<&Schema>, scope: Scope<'_>) -> Result<Conversation<'static>, Stop> {
+pub(super) fn conversation(
+    agent: &Agent,
+    system: Option<String>,
+    output: Option<&Schema>,
+    scope: Scope<'_>,
+) -> Result<Conversation<'static>, Stop> {
     let schema = output.map(Schema::for_model);
-    let system = system.into_iter().chain(schema.as_deref().map(prompt::shape)).reduce(|system, shape| format!("{system}\n\n{shape}"));
+    let system = system
+        .into_iter()
+        .chain(schema.as_deref().map(prompt::shape))
+        .reduce(|system, shape| format!("{system}\n\n{shape}"));
     Ok(Conversation {
-        request: Request { messages: system.map(|text| Message::new(Role::System, text)).into_iter().collect(), schema, ..agent.request.clone() },
+        request: Request {
+            messages: system.map(|text| Message::new(Role::System, text)).into_iter().collect(),
+            schema,
+            ..agent.request.clone()
+        },
         tools: tools::resolve(&agent.tools, scope.run)?,
         handoffs: Vec::new(),
         most_tool_rounds: agent.most_tool_rounds,
@@ -76,10 +102,16 @@ async fn attachments(agent: &Agent, scope: Scope<'_>) -> Result<Vec<Attachment>,
     let mut attachments = Vec::new();
     for attach in &agent.attachments {
         let given = scope.argument(attach.argument.as_deref())?;
-        let sources: Vec<_> = if given.is_array() { (0..).map_while(|index| given.part(index)).collect() } else { vec![given] };
+        let sources: Vec<_> =
+            if given.is_array() { (0..).map_while(|index| given.part(index)).collect() } else { vec![given] };
         for source in sources.iter().filter(|source| !source.is_null()) {
             let path = scope.path.join(Segment::Index("attach", attachments.len()));
-            attachments.push(function::invoke(&attach.callee, source, scope.at(&path)).await?.parse().map_err(|error| error.to_string())?);
+            attachments.push(
+                function::invoke(&attach.callee, source, scope.at(&path))
+                    .await?
+                    .parse()
+                    .map_err(|error| error.to_string())?,
+            );
         }
     }
     Ok(attachments)

@@ -11,7 +11,8 @@ use crate::flow::Segment;
 use crate::registry::Callee;
 
 pub(super) async fn ask(question: Option<&Template>, schema: Option<&Schema>, scope: Scope<'_>) -> Yield {
-    let text = question.map_or_else(|| Ok(scope.previous.clone()), |template| scope.render(template).map(Data::from))?;
+    let text =
+        question.map_or_else(|| Ok(scope.previous.clone()), |template| scope.render(template).map(Data::from))?;
     let answer = put(Question::new(QuestionKind::Ask, subject(scope), scope.path, text, schema), scope).await?;
     answer.map_err(|feedback| rejection("the person declined to answer", &feedback))
 }
@@ -23,7 +24,12 @@ pub(super) async fn value(inner: &Node, schema: Option<&Schema>, scope: Scope<'_
         let path = scope.path.join(Segment::Turn("draft", number));
         let attempts = Chain { head: last, tail: scope.attempts };
         let value = node(inner, Scope { attempts: Some(&attempts), ..scope.at(&path) }).await?;
-        match put(Question::new(QuestionKind::Approval, subject(scope), &path.field("approve"), value.clone(), schema), scope).await? {
+        match put(
+            Question::new(QuestionKind::Approval, subject(scope), &path.field("approve"), value.clone(), schema),
+            scope,
+        )
+        .await?
+        {
             Ok(approved) => return Ok(approved),
             Err(feedback) => last = Attempt::new(number, &value, Some(&feedback), true),
         }
@@ -39,7 +45,9 @@ pub(super) async fn call(inner: &Node, function: &Function, scope: Scope<'_>) ->
 
 /// The argument as a person approved or edited it.
 pub(super) async fn confirm(callee: &Callee, argument: Data, scope: Scope<'_>) -> Yield {
-    let answer = put(Question::new(QuestionKind::Call, &callee.name, &scope.path.field("confirm"), argument, None), scope).await?;
+    let answer =
+        put(Question::new(QuestionKind::Call, &callee.name, &scope.path.field("confirm"), argument, None), scope)
+            .await?;
     answer.map_err(|feedback| rejection(&format!("a person rejected the call of `{}`", callee.name), &feedback))
 }
 
@@ -53,7 +61,6 @@ async fn put(question: Question, scope: Scope<'_>) -> Result<Result<Data, String
         let _pause = Pause::new(scope);
         scope.run.host.ask(&question).await?
     };
-    question.admits(&answer)?;
     scope.tally(|tally| tally.was_answered |= !is_automatic);
     let value = match answer {
         Answer::Approve => question.value,

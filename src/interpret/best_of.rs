@@ -31,12 +31,17 @@ pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
     failures.into_iter().try_for_each(|caught| caught.handle(scope).map(drop))?;
     fan_out::unless_parked(parked)?;
     let values: Vec<_> = survivors.iter().map(|(value, _)| value.clone()).collect();
-    let (winner, fork) = survivors.swap_remove(if values.len() == 1 { 0 } else { pick(&best_of.judge, values, scope).await? });
+    let (winner, fork) =
+        survivors.swap_remove(if values.len() == 1 { 0 } else { pick(&best_of.judge, values, scope).await? });
     state::merge(scope.state, &fork);
     Ok(winner)
 }
 
-async fn candidate(best_of: &BestOf, sample: usize, scope: Scope<'_>) -> Result<(Result<Option<Data>, Caught>, Option<State>), Stop> {
+async fn candidate(
+    best_of: &BestOf,
+    sample: usize,
+    scope: Scope<'_>,
+) -> Result<(Result<Option<Data>, Caught>, Option<State>), Stop> {
     let index = sample % best_of.candidates.len();
     let (candidate, path) = (&best_of.candidates[index], scope.path.join(Segment::Each("sample", sample)).child(index));
     let (fork, frames) = (scope.state.map(State::fork), Chain { head: Frame::default(), tail: Some(scope.frames) });
@@ -52,14 +57,21 @@ async fn pick(judge: &Judge, values: Vec<Data>, scope: Scope<'_>) -> Result<usiz
     match judge {
         Judge::Criteria { criteria, model } => judge::best(criteria, &values, model, scope).await,
         Judge::Flow(flow) => {
-            let verdict = judge::by_flow(flow, &Data::array(values)?, scope, |reply| judge::read_index(reply, 0, count)).await?;
+            let verdict =
+                judge::by_flow(flow, &Data::array(values)?, scope, |reply| judge::read_index(reply, 0, count)).await?;
             Ok(verdict.decision.unwrap_or(0))
         }
         Judge::Expression(score) => {
             let mut best = (0, f64::NEG_INFINITY);
             for (index, output) in values.iter().enumerate() {
                 let points = Scope { output: Some(output), ..scope }.evaluate(score)?;
-                let wrong = || format!("`score` must be a number, but it is {} ({})", type_name(&points), excerpt(&points.to_string(), 60));
+                let wrong = || {
+                    format!(
+                        "`score` must be a number, but it is {} ({})",
+                        type_name(&points),
+                        excerpt(&points.to_string(), 60)
+                    )
+                };
                 let points = points.as_f64().or(points.as_bool().map(f64::from)).ok_or_else(wrong)?;
                 best = if points > best.1 { (index, points) } else { best };
             }

@@ -75,12 +75,18 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
     }
 }
 
-async fn carry_out(custom: &Custom, errand: &Errand, number: usize, scope: Scope<'_>) -> Result<Result<Data, Caught>, Stop> {
+async fn carry_out(
+    custom: &Custom,
+    errand: &Errand,
+    number: usize,
+    scope: Scope<'_>,
+) -> Result<Result<Data, Caught>, Stop> {
     match errand {
         Errand::Run { index, previous } => {
             let (nested, path) = (&custom.nested[*index], scope.path.join(Segment::Turn("run", number)).child(*index));
             let frames = Chain { head: Frame::default(), tail: Some(scope.frames) };
-            let guard = Guard::new(Scope { frames: &frames, ..scope }, path.clone(), Digest::of(&(nested.digest, previous)));
+            let guard =
+                Guard::new(Scope { frames: &frames, ..scope }, path.clone(), Digest::of(&(nested.digest, previous)));
             let work = async {
                 let value = match previous {
                     Some(previous) => step::after(previous, &nested.inner, guard.scope(), path).await?,
@@ -102,9 +108,11 @@ async fn chat(custom: &Custom, settings: &flow::Agent, prompt: &str, scope: Scop
     if settings.tools.is_some() || settings.attach.is_some() {
         return Err("`tools` and `attach` are checked before the run, so they belong on the node".to_owned().into());
     }
-    let output = settings.output_schema.as_ref().map(Schema::compile).transpose()?.or_else(|| custom.agent.output.clone());
+    let output =
+        settings.output_schema.as_ref().map(Schema::compile).transpose()?.or_else(|| custom.agent.output.clone());
     let system = custom.agent.system.as_ref().map(|template| scope.render(template)).transpose()?;
-    let mut conversation = agent::conversation(&custom.agent, settings.system.clone().or(system), output.as_ref(), scope)?;
+    let mut conversation =
+        agent::conversation(&custom.agent, settings.system.clone().or(system), output.as_ref(), scope)?;
     conversation.request.apply(settings);
     conversation.allows_truncated |= settings.allow_truncated == Some(true);
     conversation.request.messages.push(Message::new(Role::User, prompt));

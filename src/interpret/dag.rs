@@ -29,7 +29,9 @@ pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
             let fork = scope.state.map(State::fork);
             dependencies.clone().for_each(|(_, theirs)| state::merge(fork.as_ref(), theirs));
             let values = dependencies.map(|(value, _)| value.clone()).collect();
-            running.push(async move { (index, task(dag, index, values, Scope { state: fork.as_ref(), ..inside }).await, fork) });
+            running.push(async move {
+                (index, task(dag, index, values, Scope { state: fork.as_ref(), ..inside }).await, fork)
+            });
         }
         match running.next().await {
             Some((index, Ok(value), fork)) => {
@@ -53,7 +55,8 @@ pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
 /// Runs a task on the `values` of its dependencies.
 async fn task(dag: &Dag, index: usize, values: Vec<Option<Data>>, scope: Scope<'_>) -> Result<Option<Data>, Stop> {
     let (task, path) = (&dag.tasks[index], scope.path.child(index));
-    let names = task.dependencies.iter().map(|other| dag.tasks[*other].branch.step.site.name.clone().unwrap_or_default());
+    let names =
+        task.dependencies.iter().map(|other| dag.tasks[*other].branch.step.site.name.clone().unwrap_or_default());
     let previous = match &values[..] {
         [] => return fan_out::branch(&task.branch, scope, path).await,
         _ if values.iter().all(Option::is_none) => {
@@ -63,7 +66,10 @@ async fn task(dag: &Dag, index: usize, values: Vec<Option<Data>>, scope: Scope<'
         [Some(only)] => only.clone(),
         _ => Data::built(Value::from_iter(names.clone().zip(values.iter().map(|value| value.as_deref().cloned()))))?,
     };
-    let entries: Vec<_> = names.zip(values).filter_map(|(name, value)| Some(Entry { value: value?, name: Some(name), whole: Some(previous.clone()) })).collect();
+    let entries: Vec<_> = names
+        .zip(values)
+        .filter_map(|(name, value)| Some(Entry { value: value?, name: Some(name), whole: Some(previous.clone()) }))
+        .collect();
     let context = Chain { head: &entries[..], tail: scope.context };
     fan_out::branch(&task.branch, Scope { previous: &previous, context: Some(&context), ..scope }, path).await
 }

@@ -21,8 +21,9 @@ pub(crate) trait Host: Send + Sync {
     /// Gives the answer, or parks.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>>;
 
-    /// Waits out `time`, not counting while `pauses` has said true more often than false.
-    fn wait(&self, time: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'_, ()>;
+    /// Waits out `time`. A timeout has `pauses`, and does not count while that has said true more often than false.
+    fn wait<'a>(&'a self, path: &'a Path, time: Duration, pauses: Option<UnboundedReceiver<bool>>)
+    -> BoxFuture<'a, ()>;
 
     /// The failure that was handled at `path` before. `digest` gives what the node there is and sees now.
     fn recall(&self, _path: &Path, _digest: &dyn Fn() -> Digest) -> Option<Handled> {
@@ -30,7 +31,7 @@ pub(crate) trait Host: Send + Sync {
     }
 
     /// Makes a failure history, before its handler runs.
-    fn remember(&self, _path: &Path, _digest: &dyn Fn() -> Digest, _handled: &Handled) -> Result<(), Stop> {
+    fn remember(&self, _path: &Path, _digest: Digest, _handled: &Handled) -> Result<(), Stop> {
         Ok(())
     }
 }

@@ -38,6 +38,15 @@ pub enum Event {
         /// The reply.
         reply: Reply,
     },
+    /// A function is about to be called.
+    Called {
+        /// The step's.
+        path: Path,
+        /// The function's name.
+        function: String,
+        /// What it gets.
+        argument: Data,
+    },
     /// A tool that the model called has answered.
     ToolUsed {
         /// The step's.

@@ -17,7 +17,11 @@ type Parked = Vec<(usize, Vec<Question>)>;
 
 /// The results of `start(0)` to `start(count - 1)`, with `width` under way at a time.
 /// One that parks frees its place, and the rest go on. Any other stop cancels them.
-pub(super) async fn settle<T, F>(count: usize, width: usize, start: impl Fn(usize) -> F) -> Result<(Vec<T>, Parked), Stop>
+pub(super) async fn settle<T, F>(
+    count: usize,
+    width: usize,
+    start: impl Fn(usize) -> F,
+) -> Result<(Vec<T>, Parked), Stop>
 where
     F: Future<Output = Result<T, Stop>>,
 {
@@ -39,7 +43,11 @@ where
 /// Parks on the branches' questions, in written order, if there are any.
 pub(super) fn unless_parked(mut parked: Parked) -> Result<(), Stop> {
     parked.sort_by_key(|(index, _)| *index);
-    if parked.is_empty() { Ok(()) } else { Err(Stop::Parked(parked.into_iter().flat_map(|(_, questions)| questions).collect())) }
+    if parked.is_empty() {
+        Ok(())
+    } else {
+        Err(Stop::Parked(parked.into_iter().flat_map(|(_, questions)| questions).collect()))
+    }
 }
 
 /// As [`settle`], parking if any did.
@@ -85,7 +93,9 @@ pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> Yield {
     let inside = widened(scope, count, width);
     let results = all(count, width, |index| async move {
         let fork = scope.state.map(State::fork);
-        let value = branch(&parallel.branches[index], Scope { state: fork.as_ref(), ..inside }, scope.path.child(index)).await?;
+        let value =
+            branch(&parallel.branches[index], Scope { state: fork.as_ref(), ..inside }, scope.path.child(index))
+                .await?;
         Ok((value, fork))
     });
     join(results.await?, scope)

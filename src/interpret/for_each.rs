@@ -14,14 +14,19 @@ pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
     let list = items(&for_each.items, scope).await?;
     let count = list.as_array().map_or(0, Vec::len);
     // The item replaces the list that it came from.
-    let kept = scope.entries().into_iter().filter(|entry| !matches!(for_each.items, Items::Over(_)) && !entry.is_part_of(scope.previous));
+    let kept = scope
+        .entries()
+        .into_iter()
+        .filter(|entry| !matches!(for_each.items, Items::Over(_)) && !entry.is_part_of(scope.previous));
     let kept: Vec<_> = kept.cloned().collect();
     let inside = Scope { context: Some(&Chain { head: &kept, tail: None }), ..scope };
 
     if let Some(initial) = &for_each.state {
         let (state, mut values) = (State::new(scope.fill(initial)?)?, Vec::with_capacity(count));
         for index in 0..count {
-            values.push(item(for_each, &list, index, Scope { state: Some(&state), ..inside }).await?.unwrap_or_else(Data::null));
+            values.push(
+                item(for_each, &list, index, Scope { state: Some(&state), ..inside }).await?.unwrap_or_else(Data::null),
+            );
         }
         return Ok(Data::array(values)?);
     }
@@ -44,17 +49,25 @@ async fn item(for_each: &ForEach, list: &Data, index: usize, scope: Scope<'_>) -
 
 async fn items(items: &Items, scope: Scope<'_>) -> Yield {
     let mismatch = |subject: &str, value: &Value, advice: &str| {
-        Stop::from(format!("{subject} must be a list, but it is {} ({}){advice}", type_name(value), excerpt(&value.to_string(), 80)))
+        Stop::from(format!(
+            "{subject} must be a list, but it is {} ({}){advice}",
+            type_name(value),
+            excerpt(&value.to_string(), 80)
+        ))
     };
     match items {
         Items::Over(bound) => {
             let value = scope.evaluate(bound)?;
             as_list(&value).ok_or_else(|| mismatch(&format!("`{}`", bound.expression.source), &value, ""))
         }
-        Items::Previous => as_list(scope.previous).ok_or_else(|| mismatch("`previous`", scope.previous, "; give `over`, or describe an `item` for a model to split it by")),
+        Items::Previous => as_list(scope.previous).ok_or_else(|| {
+            mismatch("`previous`", scope.previous, "; give `over`, or describe an `item` for a model to split it by")
+        }),
         Items::Described { description, model } => judge::split(Some(description), None, model, scope).await,
         Items::Matching { schema, model } => {
-            let matches = |list: &Data| list.as_array().is_some_and(|items| items.iter().all(|item| schema.validate(item).is_ok()));
+            let matches = |list: &Data| {
+                list.as_array().is_some_and(|items| items.iter().all(|item| schema.validate(item).is_ok()))
+            };
             match as_list(scope.previous).filter(matches) {
                 Some(list) => Ok(list),
                 None => judge::split(None, Some(schema), model, scope).await,
@@ -65,7 +78,10 @@ async fn items(items: &Items, scope: Scope<'_>) -> Yield {
 
 /// An array, or the JSON text of one, fenced or not. A bracket amid prose is no list.
 fn as_list(value: &Data) -> Option<Data> {
-    let is_json = |text: &&str| text.contains("```") || text.contains("</think>") || text.trim().starts_with('[') && text.trim().ends_with(']');
-    let parsed = |text| find_json(text, |found| if found.is_array() { Ok(found.into()) } else { Err(String::new()) }).ok();
+    let is_json = |text: &&str| {
+        text.contains("```") || text.contains("</think>") || text.trim().starts_with('[') && text.trim().ends_with(']')
+    };
+    let parsed =
+        |text| find_json(text, |found| if found.is_array() { Ok(found.into()) } else { Err(String::new()) }).ok();
     if value.is_array() { Some(value.clone()) } else { value.as_str().filter(is_json).and_then(parsed) }
 }

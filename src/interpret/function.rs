@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::conversation::Conversation;
 use super::effect::Invocation;
 use super::scope::Scope;
-use super::{Yield, approve};
+use super::{Event, Yield, approve};
 use crate::check::EMBEDDING_MODEL;
 use crate::check::tree::Function;
 use crate::data::Data;
@@ -41,7 +41,13 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
     if builtin == Some(Builtin::Embed) {
         return Box::pin(embed(argument, scope)).await;
     }
-    let is_approved = builtin == Some(Builtin::RunPython) && [argument, &argument["code"]].iter().any(|code| approve::was_approved(code, scope));
+    let is_approved = builtin == Some(Builtin::RunPython)
+        && [argument, &argument["code"]].iter().any(|code| approve::was_approved(code, scope));
+    scope.emit(|| Event::Called {
+        path: scope.step.path.clone(),
+        function: callee.name.clone(),
+        argument: argument.clone(),
+    });
     scope.run.host.call(Invocation { path: scope.path, callee, argument, is_approved }).await
 }
 
@@ -52,7 +58,8 @@ async fn embed(argument: &Value, scope: Scope<'_>) -> Yield {
         return Ok(json!([]).into());
     }
     let messages = input.iter().map(|text| Message::new(Role::User, text)).collect();
-    let request = Request { model: model.unwrap_or(EMBEDDING_MODEL.into()), messages, embed: true, ..Request::default() };
+    let request =
+        Request { model: model.unwrap_or(EMBEDDING_MODEL.into()), messages, embed: true, ..Request::default() };
     let read = |text: &str| match (serde_json::from_str::<Vec<Vec<f64>>>(text).as_deref(), &input) {
         (Ok([vector]), OneOrMany::One(_)) => Ok(json!(vector).into()),
         (Ok(vectors), OneOrMany::Many(texts)) if vectors.len() == texts.len() => Ok(json!(vectors).into()),

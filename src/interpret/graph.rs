@@ -45,13 +45,22 @@ impl History {
     pub fn messages_for(&self, listener: &str, next: &Message) -> Vec<Message> {
         let mut messages = Vec::new();
         for (speaker, spoken) in &self.0 {
-            let notes = spoken.tools.iter().map(|tool| format!("[{speaker} called {}({}): {}]", tool.name, tool.arguments, tools::told(tool)));
-            messages.extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
+            let notes = spoken
+                .tools
+                .iter()
+                .map(|tool| format!("[{speaker} called {}({}): {}]", tool.name, tool.arguments, tools::told(tool)));
+            messages
+                .extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
             messages.extend((!spoken.text.is_empty()).then(|| match speaker == listener {
                 true => Message::new(Role::Assistant, &spoken.text),
                 false => Message::new(Role::User, format!("[{speaker} said]\n{}", spoken.text)),
             }));
-            messages.extend(spoken.action.as_ref().map(|action| Message::new(Role::User, format!("[{speaker} handed over: {action}]"))));
+            messages.extend(
+                spoken
+                    .action
+                    .as_ref()
+                    .map(|action| Message::new(Role::User, format!("[{speaker} handed over: {action}]"))),
+            );
         }
         messages.push(next.clone());
         messages.retain(|message| !message.content.is_empty() || !message.attachments.is_empty());
@@ -78,12 +87,17 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
         let (node, route) = &graph.nodes[current];
         let speaker = node.site.name.as_deref().unwrap_or_default();
         if unattended == most {
-            return Err(FailureKind::Exhausted.stop(format!("it reached `max_steps` ({most}), with `{speaker}` still to run")));
+            return Err(
+                FailureKind::Exhausted.stop(format!("it reached `max_steps` ({most}), with `{speaker}` still to run"))
+            );
         }
         let handoffs = if let Route::Choice(choice) = route { &choice.handoffs[..] } else { &[] };
         let turn = Turn { history: &history, speaker, handoffs, spoken: Mutex::default() };
         let meters = Chain { head: Meter::default(), tail: Some(scope.meters) };
-        let (inside, path) = (Scope { turn: Some(&turn), meters: &meters, ..scope }, scope.path.join(Segment::Turn("step", number)).child(current));
+        let (inside, path) = (
+            Scope { turn: Some(&turn), meters: &meters, ..scope },
+            scope.path.join(Segment::Turn("step", number)).child(current),
+        );
         let value = match &previous {
             Some(previous) => step::after(previous, node, inside, path).await?,
             None => step::step(node, inside, path).await?,
@@ -107,13 +121,20 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
 
 /// Where the action in `value` leads, and the output beside it. Its `state` is written.
 fn follow(choice: &Choice, value: &Data, name: &str, scope: Scope<'_>) -> Result<(Option<usize>, Option<Data>), Stop> {
-    let decision = value.as_str().filter(|text| text.trim_start().starts_with('{')).map_or(value.clone(), |text| from_json_or_text(text).into());
+    let decision = value
+        .as_str()
+        .filter(|text| text.trim_start().starts_with('{'))
+        .map_or(value.clone(), |text| from_json_or_text(text).into());
     let action = decision.get("action").unwrap_or(&decision);
     let action = crate::data::as_text(action);
-    let next = choice.actions.get(action.trim()).copied().or((action.trim() == "end").then_some(None)).ok_or_else(|| {
-        let known = list(&choice.actions.keys().collect::<Vec<_>>());
-        format!("`{name}` chose the action `{}`, which leads nowhere; its actions are {known}", excerpt(&action, 80))
-    })?;
+    let next =
+        choice.actions.get(action.trim()).copied().or((action.trim() == "end").then_some(None)).ok_or_else(|| {
+            let known = list(&choice.actions.keys().collect::<Vec<_>>());
+            format!(
+                "`{name}` chose the action `{}`, which leads nowhere; its actions are {known}",
+                excerpt(&action, 80)
+            )
+        })?;
     match (&decision["state"], scope.state) {
         (Value::Object(values), Some(state)) => state.write(values.clone()),
         (Value::Null, _) => {}

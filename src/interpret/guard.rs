@@ -32,7 +32,13 @@ pub(super) struct Caught {
 impl<'a> Guard<'a> {
     /// `path` names the try, and `definition` is the digest of what is tried.
     pub fn new(outer: Scope<'a>, path: Path, definition: Digest) -> Self {
-        Self { outer, path, definition, meters: Chain { head: Meter::default(), tail: Some(outer.meters) }, state: outer.state.map(State::fork) }
+        Self {
+            outer,
+            path,
+            definition,
+            meters: Chain { head: Meter::default(), tail: Some(outer.meters) },
+            state: outer.state.map(State::fork),
+        }
     }
 
     /// The scope to make the try in.
@@ -73,7 +79,7 @@ impl Caught {
     /// Makes it history, and gives it to its handler.
     pub fn handle(self, scope: Scope<'_>) -> Result<Failure, Stop> {
         if let Some(digest) = self.digest {
-            scope.run.host.remember(&self.path, &|| digest, &self.handled)?;
+            scope.run.host.remember(&self.path, digest, &self.handled)?;
         }
         Ok(self.handled.failure)
     }
@@ -99,7 +105,7 @@ pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
         let wait = retry.wait.saturating_mul(1 << (number - 1).min(30)).min(LONGEST_BACKOFF.max(retry.wait));
         scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait });
         if is_fresh {
-            scope.run.host.wait(wait, None).await;
+            scope.run.host.wait(&guard.path, wait, None).await;
         }
     }
     node(&retry.body.inner, scope.at(&path(times + 1))).await

@@ -30,5 +30,8 @@ async fn choose(one_of: &OneOf, scope: Scope<'_>) -> Result<usize, Stop> {
         }
         reason = format!(" ({})", verdict.reason);
     }
-    default.ok_or_else(|| FailureKind::Exhausted.stop(format!("no branch matches{reason}, and none is the default: one with neither `when` nor `if`")))
+    default.ok_or_else(|| {
+        FailureKind::Exhausted
+            .stop(format!("no branch matches{reason}, and none is the default: one with neither `when` nor `if`"))
+    })
 }

@@ -32,11 +32,17 @@ pub(super) fn unread<'a>(template: Option<&Template>, scope: Scope<'a>) -> Vec<&
 
 /// `entries`, and then `parts`, as one message.
 pub(super) fn message(entries: &[&Entry], parts: impl IntoIterator<Item = String>) -> String {
-    let context = entries.iter().map(|entry| tagged("context", entry.name.as_deref().map(|name| ("name", name)), &as_text(&entry.value)));
+    let context = entries
+        .iter()
+        .map(|entry| tagged("context", entry.name.as_deref().map(|name| ("name", name)), &as_text(&entry.value)));
     context.chain(parts).reduce(|text, part| text + "\n\n" + &part).unwrap_or_default()
 }
 
-pub(super) fn with_context(scope: Scope<'_>, template: Option<&Template>, parts: impl IntoIterator<Item = String>) -> String {
+pub(super) fn with_context(
+    scope: Scope<'_>,
+    template: Option<&Template>,
+    parts: impl IntoIterator<Item = String>,
+) -> String {
     message(&unread(template, scope), parts)
 }
 
@@ -49,10 +55,18 @@ pub(super) fn feedback(instruction: Option<&Template>, scope: Scope<'_>) -> Vec<
     let failed = links(scope.attempts).filter(|attempt| attempt.record["number"] != 0).enumerate();
     let mut parts: Vec<_> = failed
         .filter_map(|(depth, attempt)| {
-            let unread = [("value", "last_attempt"), ("reason", "feedback")].into_iter().filter(|(field, _)| depth > 0 || !reads(field));
-            let shown: Vec<_> = unread.map(|(field, tag)| tagged(tag, None, &as_text(&attempt.record[field]))).collect();
-            let by = if attempt.was_judged_by_person { "A person rejected the last attempt" } else { "The last attempt did not pass" };
-            (!shown.is_empty()).then(|| format!("{by}. Do the task again, and act on the feedback.\n{}", shown.join("\n")))
+            let unread = [("value", "last_attempt"), ("reason", "feedback")]
+                .into_iter()
+                .filter(|(field, _)| depth > 0 || !reads(field));
+            let shown: Vec<_> =
+                unread.map(|(field, tag)| tagged(tag, None, &as_text(&attempt.record[field]))).collect();
+            let by = if attempt.was_judged_by_person {
+                "A person rejected the last attempt"
+            } else {
+                "The last attempt did not pass"
+            };
+            (!shown.is_empty())
+                .then(|| format!("{by}. Do the task again, and act on the feedback.\n{}", shown.join("\n")))
         })
         .collect();
     parts.reverse();

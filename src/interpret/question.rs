@@ -71,7 +71,8 @@ impl Question {
 
     /// The answer that typing `text` gives: JSON where the question is about JSON, or else the text.
     pub fn typed(&self, text: &str) -> Result<Answer, String> {
-        let is_edit_of_json = matches!(self.kind, QuestionKind::Approval | QuestionKind::Call) && !self.value.is_string();
+        let is_edit_of_json =
+            matches!(self.kind, QuestionKind::Approval | QuestionKind::Call) && !self.value.is_string();
         let value = match self.compiled()? {
             Some(schema) => schema.read(text).map_err(mismatch)?,
             None if is_edit_of_json && text.trim_start().starts_with(['{', '[']) => {
@@ -83,10 +84,26 @@ impl Question {
         Ok(Answer::Value(value))
     }
 
+    /// The index among `waiting` of the question with this `id`, or of the only one.
+    pub(crate) fn pick(waiting: &[Self], id: Option<&str>, run: &str) -> Result<usize, String> {
+        let ids = || crate::data::text::list(&waiting.iter().map(|question| &question.id).collect::<Vec<_>>());
+        match (id, waiting.len()) {
+            (_, 0) => Err(format!("the run `{run}` is not waiting for an answer")),
+            (None, 1) => Ok(0),
+            (None, count) => Err(format!("{count} questions are waiting, so say which with --request: {}", ids())),
+            (Some(id), _) => waiting
+                .iter()
+                .position(|question| question.id == id)
+                .ok_or_else(|| format!("no question `{id}` is waiting; those that are: {}", ids())),
+        }
+    }
+
     /// Says why `answer` does not settle this question.
     pub(crate) fn admits(&self, answer: &Answer) -> Result<(), String> {
         match (answer, self.compiled()?) {
-            (Answer::Approve, _) if self.kind == QuestionKind::Ask => Err("this question needs a value, not an approval".into()),
+            (Answer::Approve, _) if self.kind == QuestionKind::Ask => {
+                Err("this question needs a value, not an approval".into())
+            }
             (Answer::Value(value), Some(schema)) => schema.validate(value).map_err(mismatch),
             _ => Ok(()),
         }

@@ -9,13 +9,19 @@ pub(super) async fn run(used: &Use, scope: Scope<'_>) -> Yield {
     let with = used.with.as_ref().map_or_else(|| Ok(Data::null()), |with| scope.fill(with))?;
     let input = Chain { head: with.clone(), tail: Some(scope.input) };
     let context = Chain { head: &[Entry::from(with.clone())][..], tail: None };
-    step::value_of(&used.body, Scope { input: &input, previous: &with, context: Some(&context), ..scope }, scope.path.field("flow")).await
+    step::value_of(
+        &used.body,
+        Scope { input: &input, previous: &with, context: Some(&context), ..scope },
+        scope.path.field("flow"),
+    )
+    .await
 }
 
 /// Runs `inner` with the input checked and its defaults filled in, wherever the input stood.
 pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'_>) -> Yield {
     let given = &scope.input.head;
-    let complete = schema.complete(given).map_err(|cause| format!("the input does not match `input_schema`: {cause}"))?;
+    let complete =
+        schema.complete(given).map_err(|cause| format!("the input does not match `input_schema`: {cause}"))?;
     let others = scope.entries().into_iter().filter(|entry| !entry.value.is(given)).cloned();
     let entries: Vec<_> = [Entry::from(complete.clone())].into_iter().chain(others).collect();
     let input = Chain { head: complete.clone(), tail: scope.input.tail };

@@ -1,7 +1,6 @@
 //! What a node sees. Each part is borrowed from the future of the node that made it, so entering a node copies nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use futures::channel::mpsc::UnboundedSender;
@@ -11,14 +10,15 @@ use serde_json::{Value, json};
 use super::effect::{Cap, Host, Observer};
 use super::graph::Turn;
 use super::state::State;
-use super::{Event, Failure, StepId, Stop, ToolUse, Yield};
-use crate::check::tree::{Count, Tool};
+use super::tools::Listing;
+use super::{Event, StepId, Stop, ToolUse, Yield};
+use crate::check::tree::Count;
 use crate::data::{Data, Digest};
 use crate::expression::{Bound, JsonTemplate, Slot, Template, Variable};
 use crate::flow::Path;
 use crate::limits::COUNT;
 use crate::model::Usage;
-use crate::registry::{Registry, Server};
+use crate::registry::Registry;
 
 /// What all the nodes of a run share.
 pub(super) struct Run<'a> {
@@ -26,7 +26,7 @@ pub(super) struct Run<'a> {
     pub observer: &'a dyn Observer,
     pub registry: &'a Registry,
     /// Each MCP server's tools, as it listed them at the start.
-    pub listings: Vec<(Arc<Server>, Result<Vec<Tool>, Failure>)>,
+    pub listings: Vec<Listing>,
     /// The values that a person has approved.
     pub approved: Mutex<BTreeSet<Digest>>,
     pub steps_begun: AtomicUsize,
@@ -138,7 +138,9 @@ impl<'a> Scope<'a> {
             Variable::State => self.state.map(State::value),
             Variable::Error => self.error.cloned(),
             Variable::Step(slot) => step(slot),
-            Variable::Steps(slots) => Some(Value::from_iter(slots.iter().map(|(name, slot)| (name, step(slot).map(Data::into_value)))).into()),
+            Variable::Steps(slots) => {
+                Some(Value::from_iter(slots.iter().map(|(name, slot)| (name, step(slot).map(Data::into_value)))).into())
+            }
         };
         found.unwrap_or_else(Data::null)
     }
@@ -169,9 +171,14 @@ impl<'a> Scope<'a> {
             Count::Fixed(number) => Ok(*number),
             Count::Computed(template, field, least) => {
                 let value = self.fill(template)?;
-                let number = value.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && (*least as f64..=COUNT as f64).contains(number));
+                let number = value
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|number| number.fract() == 0.0 && (*least as f64..=COUNT as f64).contains(number));
                 let shown = || crate::data::text::excerpt(&format!("{value:?}"), 60).into_owned();
-                Ok(number.ok_or_else(|| format!("`{field}` must be a whole number from {least} to {COUNT}, not {}", shown()))? as usize)
+                Ok(number.ok_or_else(|| {
+                    format!("`{field}` must be a whole number from {least} to {COUNT}, not {}", shown())
+                })? as usize)
             }
         }
     }

@@ -18,9 +18,17 @@ use crate::limits::with_stack;
 const STEPS_BETWEEN_YIELDS: usize = 512;
 
 /// Runs `flow` on `input`, within `caps`.
-pub(crate) async fn interpret(flow: &Checked, input: Data, root: Path, caps: [Cap; 2], host: &dyn Host, observer: &dyn Observer) -> Yield {
+pub(crate) async fn interpret(
+    flow: &Checked,
+    input: Data,
+    root: Path,
+    caps: [Cap; 2],
+    host: &dyn Host,
+    observer: &dyn Observer,
+) -> Yield {
     let listings = tools::list_servers(&flow.needs.servers, &root, host).await?;
-    let run = Run { host, observer, registry: &flow.registry, listings, approved: Default::default(), steps_begun: 1.into() };
+    let run =
+        Run { host, observer, registry: &flow.registry, listings, approved: Default::default(), steps_begun: 1.into() };
     let [outer, inner] = caps;
     let outer = Chain { head: outer, tail: None };
     let scope = Scope {
@@ -53,7 +61,8 @@ pub(super) async fn step(step: &tree::Step, scope: Scope<'_>, path: Path) -> Res
     }
     let (id, observer) = (StepId { path, site: step.site.clone() }, scope.run.observer);
     let (meters, start) = (Chain { head: Meter::default(), tail: Some(scope.meters) }, observer.now());
-    let span = tracing::info_span!("step", otel.name = id.name().unwrap_or(id.agent()), agent = id.agent(), path = %id.path);
+    let span =
+        tracing::info_span!("step", otel.name = id.name().unwrap_or(id.agent()), agent = id.agent(), path = %id.path);
     scope.emit(|| Event::Started(id.clone()));
     let mut result = {
         let mut body = node(&step.body, Scope { step: &id, path: &id.path, meters: &meters, confirmed: None, ..scope });
@@ -112,7 +121,12 @@ pub(super) async fn sequence(steps: &[tree::Step], scope: Scope<'_>) -> Yield {
 }
 
 /// Runs `next` as the step after one that yielded `previous`.
-pub(super) async fn after(previous: &Data, next: &tree::Step, scope: Scope<'_>, path: Path) -> Result<Option<Data>, Stop> {
+pub(super) async fn after(
+    previous: &Data,
+    next: &tree::Step,
+    scope: Scope<'_>,
+    path: Path,
+) -> Result<Option<Data>, Stop> {
     let context = Chain { head: &[Entry::from(previous.clone())][..], tail: scope.context };
     step(next, Scope { previous, context: Some(&context), ..scope }, path).await
 }

@@ -92,7 +92,8 @@ impl Failure {
     /// With an excerpt of the file.
     pub(crate) fn diagnostic(&self) -> Diagnostic {
         let Some(step) = &self.step else { return Diagnostic::error(&self.message) };
-        let place = Place::Field { origin: step.site.origin.clone(), path: String::new(), field: String::new(), word: None };
+        let place =
+            Place::Field { origin: step.site.origin.clone(), path: String::new(), field: String::new(), word: None };
         let mut diagnostic = Diagnostic::error(format!("{step} failed: {}", self.message)).at(place);
         diagnostic.note = Some(format!("at {}", step.path));
         diagnostic

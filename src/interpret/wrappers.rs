@@ -25,7 +25,12 @@ pub(super) async fn context(inner: &Node, values: &[Bound], scope: Scope<'_>) ->
 pub(super) async fn timeout(inner: &Node, limit: Duration, scope: Scope<'_>) -> Yield {
     let (pause, pauses) = mpsc::unbounded();
     let timers = Chain { head: pause, tail: scope.timers };
-    match select(node(inner, Scope { timers: Some(&timers), ..scope }), scope.run.host.wait(limit, Some(pauses))).await {
+    match select(
+        node(inner, Scope { timers: Some(&timers), ..scope }),
+        scope.run.host.wait(scope.path, limit, Some(pauses)),
+    )
+    .await
+    {
         Either::Left((result, _)) => result,
         Either::Right(_) => Err(FailureKind::Timeout.stop(format!("it timed out after {} s", limit.as_secs_f64()))),
     }
@@ -42,7 +47,9 @@ pub(super) async fn postprocess(inner: &Node, functions: &[Step], scope: Scope<'
 
 pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -> Yield {
     let output = node(inner, scope).await?;
-    if let (Value::Object(values), Some(state)) = (Scope { output: Some(&output), ..scope }.fill(values)?.into_value(), scope.state) {
+    if let (Value::Object(values), Some(state)) =
+        (Scope { output: Some(&output), ..scope }.fill(values)?.into_value(), scope.state)
+    {
         state.write(values);
     }
     Ok(output)

@@ -21,7 +21,9 @@ impl Loader<'_> {
     }
 
     pub(super) fn agents_file(&mut self, tree: Tree) -> Document {
-        let Some(mut fields) = self.fields(tree, "an object with `agents` or `functions`") else { return Document::default() };
+        let Some(mut fields) = self.fields(tree, "an object with `agents` or `functions`") else {
+            return Document::default();
+        };
         if let Some(entry) = fields.take("flow") {
             self.error(&entry.key_span, "an agents file has no `flow`");
         }

@@ -75,9 +75,13 @@ impl Loader<'_> {
     /// All the keys that are left, as a struct whose fields all have defaults.
     /// `read` names the keys that were taken before, in case one of the rest is a slip for them.
     pub(super) fn record<T: DeserializeOwned + Default>(&mut self, fields: Fields, read: &[&str]) -> T {
-        let parse = |pairs: &[(&str, &Value)]| T::deserialize(MapDeserializer::<_, serde_json::Error>::new(pairs.iter().copied()));
+        let parse = |pairs: &[(&str, &Value)]| {
+            T::deserialize(MapDeserializer::<_, serde_json::Error>::new(pairs.iter().copied()))
+        };
         let entries = fields.entries.into_iter();
-        let entries: Vec<_> = entries.map(|entry| (entry.key, entry.key_span, entry.value.span.clone(), self.value(entry.value))).collect();
+        let entries: Vec<_> = entries
+            .map(|entry| (entry.key, entry.key_span, entry.value.span.clone(), self.value(entry.value)))
+            .collect();
         let mut pairs = Vec::new();
         for (key, key_span, span, value) in &entries {
             if !keys_of::<T>().contains(&&**key) {
@@ -100,8 +104,14 @@ impl Loader<'_> {
     }
 
     /// The object at `key`, each of whose values `read` reads.
-    pub(super) fn table<T>(&mut self, fields: &mut Fields, key: &str, read: impl Fn(&mut Self, Tree) -> T) -> IndexMap<String, T> {
-        let table = fields.take(key).and_then(given).and_then(|tree| self.fields(tree, &format!("`{key}` to be an object")));
+    pub(super) fn table<T>(
+        &mut self,
+        fields: &mut Fields,
+        key: &str,
+        read: impl Fn(&mut Self, Tree) -> T,
+    ) -> IndexMap<String, T> {
+        let table =
+            fields.take(key).and_then(given).and_then(|tree| self.fields(tree, &format!("`{key}` to be an object")));
         table.into_iter().flat_map(|table| table.entries).map(|entry| (entry.key, read(self, entry.value))).collect()
     }
 
@@ -119,7 +129,9 @@ impl Loader<'_> {
             other => other,
         };
         let nested = (value.is_array() && expected != "a list" || value.is_object() && expected != "an object")
-            && !complaint.contains("sequence,") && !complaint.contains("map,") && complaint.starts_with("invalid");
+            && !complaint.contains("sequence,")
+            && !complaint.contains("map,")
+            && complaint.starts_with("invalid");
         let subject = if nested { format!("each value in `{key}`") } else { format!("`{key}`") };
         self.error(span, format!("{subject} must be {expected}, not {}", excerpt(&value.to_string(), 60)));
     }

@@ -46,13 +46,19 @@ pub(crate) fn load(source: &Arc<Source>) -> Result<Loaded, Diagnostic> {
     let mut loader = Loader::new(source);
     let is_simpliflow = simpliflow::recognises(&tree);
     let flow = if is_simpliflow { loader.simpliflow(tree) } else { loader.node(tree) };
-    Ok(Loaded { source: source.clone(), flow, problems: loader.problems, faulty_nodes: loader.faulty_nodes, is_simpliflow })
+    Ok(Loaded {
+        source: source.clone(),
+        flow,
+        problems: loader.problems,
+        faulty_nodes: loader.faulty_nodes,
+        is_simpliflow,
+    })
 }
 
-pub(crate) fn load_agents(source: &Arc<Source>) -> Result<Document, Diagnostics> {
+/// As much of an agents file as could be read, and its mistakes.
+pub(crate) fn load_agents(source: &Arc<Source>) -> Result<(Document, Vec<Diagnostic>), Diagnostic> {
     let mut loader = Loader::new(source);
-    let document = loader.agents_file(source.parse()?);
-    unless_faulty(document, loader.problems)
+    Ok((loader.agents_file(source.parse()?), loader.problems))
 }
 
 fn unless_faulty<T>(loaded: T, problems: Vec<Diagnostic>) -> Result<T, Diagnostics> {
@@ -108,6 +114,7 @@ impl<'de> Deserialize<'de> for Flow {
 impl Document {
     /// Loads an agents file: a document without `flow`.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
-        load_agents(&Source::read(path.as_ref())?)
+        let (document, problems) = load_agents(&Source::read(path.as_ref())?)?;
+        unless_faulty(document, problems)
     }
 }

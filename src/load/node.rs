@@ -25,7 +25,12 @@ impl Loader<'_> {
         let Some(mut fields) = self.fields(tree, NODE) else { return Default::default() };
         let placement = read(self, &mut fields);
         let has_agent = fields.has("agent");
-        let only_document_keys = || fields.entries.iter().any(|entry| !["description", "model", "budget"].contains(&&*entry.key) && keys_of::<Document>().contains(&&*entry.key));
+        let only_document_keys = || {
+            fields.entries.iter().any(|entry| {
+                !["description", "model", "budget"].contains(&&*entry.key)
+                    && keys_of::<Document>().contains(&&*entry.key)
+            })
+        };
         if !has_agent && (fields.has("flow") || self.depth == 0 && only_document_keys()) {
             return (with_stack(|| self.document(fields)), placement);
         }
@@ -90,14 +95,19 @@ impl Loader<'_> {
             "sequence" => Sequence { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
             "parallel" => Parallel { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
             "oneOf" => OneOf { input: self.branches(f), ..self.rest(fields) }.into(),
-            "optimize" => Optimize { input: self.child(f), judge: self.optional(f, "judge"), ..self.rest(fields) }.into(),
+            "optimize" => {
+                Optimize { input: self.child(f), judge: self.optional(f, "judge"), ..self.rest(fields) }.into()
+            }
             "bestOf" => {
                 let input = self.required(f, "input").map(|tree| self.one_or_many(tree)).unwrap_or_default();
                 BestOf { input, judge: self.optional(f, "judge"), ..self.rest(fields) }.into()
             }
             "forEach" => {
                 if !f.has("item") {
-                    f.entries.iter_mut().filter(|entry| entry.key == "forEach").for_each(|entry| entry.key = "item".into());
+                    f.entries
+                        .iter_mut()
+                        .filter(|entry| entry.key == "forEach")
+                        .for_each(|entry| entry.key = "item".into());
                 }
                 ForEach { input: self.child(f), ..self.rest(fields) }.into()
             }
@@ -105,7 +115,9 @@ impl Loader<'_> {
             "graph" => self.graph(Layout::Graph, fields),
             "supervisor" => self.graph(Layout::Supervisor, fields),
             "swarm" => self.graph(Layout::Swarm, fields),
-            "use" => Use { with: self.with(f), agents: self.table(f, "agents", Self::role), ..self.rest(fields) }.into(),
+            "use" => {
+                Use { with: self.with(f), agents: self.table(f, "agents", Self::role), ..self.rest(fields) }.into()
+            }
             "plan" => self.rest::<Plan>(fields).into(),
             "wrapped" => {
                 let inner = self.child(f);
@@ -166,7 +178,9 @@ impl Loader<'_> {
     fn call(&mut self, agent: String, mut fields: Fields) -> Call {
         let input = fields.take("input").and_then(given).and_then(|tree| match tree.shape {
             Shape::Scalar(Value::String(text)) => Some(Input::Text(text)),
-            Shape::Array(ref items) if items.iter().all(|item| matches!(item.shape, Shape::Object(_))) => Some(Input::Flows(self.one_or_many(tree))),
+            Shape::Array(ref items) if items.iter().all(|item| matches!(item.shape, Shape::Object(_))) => {
+                Some(Input::Flows(self.one_or_many(tree)))
+            }
             Shape::Object(_) if tree.entry("agent").is_some() => Some(Input::Flows(self.one_or_many(tree))),
             _ => {
                 let help = "give a function any other value by `with`".to_owned();
@@ -185,7 +199,9 @@ impl Loader<'_> {
             let (flow, when) = loader.placed(tree, |loader, fields| loader.field(fields, "when"));
             Branch { flow, when }
         });
-        let Some(span) = fields.entries.iter().find(|entry| entry.key == "conditions").map(|entry| entry.key_span.clone()) else {
+        let Some(span) =
+            fields.entries.iter().find(|entry| entry.key == "conditions").map(|entry| entry.key_span.clone())
+        else {
             return branches;
         };
         let Some(conditions) = self.field::<Vec<String>>(fields, "conditions") else { return branches };
@@ -247,8 +263,12 @@ impl Loader<'_> {
 
     fn children<T>(&mut self, fields: &mut Fields, read: impl Fn(&mut Self, Tree) -> T) -> Vec<T> {
         match self.required(fields, "input") {
-            Some(Tree { shape: Shape::Array(items), .. }) => return items.into_iter().map(|item| read(self, item)).collect(),
-            Some(tree) => _ = self.error(&tree.span, format!("`input` must be a list of nodes, not {}", tree.type_name())),
+            Some(Tree { shape: Shape::Array(items), .. }) => {
+                return items.into_iter().map(|item| read(self, item)).collect();
+            }
+            Some(tree) => {
+                _ = self.error(&tree.span, format!("`input` must be a list of nodes, not {}", tree.type_name()))
+            }
             None => {}
         }
         Vec::new()

@@ -73,7 +73,9 @@ pub(super) fn recognises(tree: &Tree) -> bool {
         Shape::Array(items) => items.first().is_some_and(|item| item.entry("name_of_agent").is_some()),
         _ => {
             let has_list = tree.entry("agents").is_some_and(|entry| matches!(entry.value.shape, Shape::Array(_)));
-            tree.entry("agent").is_none() && tree.entry("flow").is_none() && (has_list || tree.entry("flow_description").is_some())
+            tree.entry("agent").is_none()
+                && tree.entry("flow").is_none()
+                && (has_list || tree.entry("flow_description").is_some())
         }
     }
 }
@@ -108,7 +110,10 @@ impl Loader<'_> {
                 return Flow::default();
             }
         };
-        let steps = items.into_iter().filter_map(|item| self.fields(item, "an agent").map(|fields| self.step(fields))).collect();
+        let steps = items
+            .into_iter()
+            .filter_map(|item| self.fields(item, "an agent").map(|fields| self.step(fields)))
+            .collect();
         let mut steps = self.in_order(steps);
         if let Some(first) = steps.first_mut() {
             // With nothing before it, it can only get the input.
@@ -138,7 +143,8 @@ impl Loader<'_> {
 
     /// In the order of their links if those lead from the head through them all, or else as listed.
     fn in_order(&mut self, steps: Vec<Step>) -> Vec<Step> {
-        let index_of: HashMap<_, _> = steps.iter().enumerate().map(|(index, step)| (&*step.entry.name_of_agent, index)).collect();
+        let index_of: HashMap<_, _> =
+            steps.iter().enumerate().map(|(index, step)| (&*step.entry.name_of_agent, index)).collect();
         let mut at = steps.iter().position(|step| step.entry.head == Some(Flag(true))).unwrap_or(0);
         let mut rank = vec![None; steps.len()];
         for position in 0..steps.len() {
@@ -173,7 +179,8 @@ fn compile(Step { entry, origin, .. }: Step, after_function: &mut bool) -> Flow 
         // A function may return anything, which simpliflow writes as Python does.
         (false, true) => "---{{ previous | string }}---",
     };
-    let call = llm(literal(&entry.what_should_agent_do) + tail).system(literal(&format!("You are a {}", entry.role_of_agent)));
+    let call =
+        llm(literal(&entry.what_should_agent_do) + tail).system(literal(&format!("You are a {}", entry.role_of_agent)));
     let mut flow = call.name(entry.name_of_agent).context([]);
     flow.meta_mut().origin = origin;
     if entry.require_human_approval_of_response == Some(Flag(true)) {

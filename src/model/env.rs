@@ -23,14 +23,23 @@ impl Env {
             for entry in dotenvy::from_read_iter(text.as_bytes()) {
                 let (name, value) = entry.map_err(|error| {
                     // The error quotes the line, which may hold a key.
-                    let dotenvy::Error::LineParse(faulty, _) = error else { return format!("cannot read {}", file.display()) };
+                    let dotenvy::Error::LineParse(faulty, _) = error else {
+                        return format!("cannot read {}", file.display());
+                    };
                     let line = text.find(faulty.trim_end()).map_or(0, |start| text[..start].matches('\n').count()) + 1;
-                    format!("{}:{line}: expected NAME=value, with quotes around a value that has spaces", file.display())
+                    format!(
+                        "{}:{line}: expected NAME=value, with quotes around a value that has spaces",
+                        file.display()
+                    )
                 })?;
                 variables.insert(name.into(), value.into());
             }
         }
-        variables.extend(std::env::vars_os().filter(|(name, value)| !value.is_empty() || !variables.contains_key(name)).collect::<Vec<_>>());
+        variables.extend(
+            std::env::vars_os()
+                .filter(|(name, value)| !value.is_empty() || !variables.contains_key(name))
+                .collect::<Vec<_>>(),
+        );
         Ok(Self(variables.into()))
     }
 
@@ -48,14 +57,22 @@ impl Env {
         let secrets = self.secrets(key_names);
         let mut variables: BTreeMap<_, _> = std::env::vars_os().chain((*self.0).clone()).collect();
         variables.retain(|name, value| {
-            !key_names.iter().any(|key| **key == **name) && !secrets.0.iter().any(|secret| value.to_string_lossy().contains(secret))
+            !key_names.iter().any(|key| **key == **name)
+                && !secrets.0.iter().any(|secret| value.to_string_lossy().contains(secret))
         });
         variables.into_iter().collect()
     }
 
     pub fn secrets(&self, key_names: &[String]) -> Secrets {
         // A stand-in such as "none" is no secret, and hiding it would garble ordinary text.
-        Secrets(key_names.iter().filter_map(|name| self.get(name)).filter(|key| key.len() >= 12).map(String::from).collect())
+        Secrets(
+            key_names
+                .iter()
+                .filter_map(|name| self.get(name))
+                .filter(|key| key.len() >= 12)
+                .map(String::from)
+                .collect(),
+        )
     }
 }
 

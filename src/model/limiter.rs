@@ -101,8 +101,12 @@ impl State {
         }
         self.window.sent += 1;
         self.in_flight += 1;
-        let shares = [self.limits.requests_per_minute.map(|most| 1.0 / most), self.limits.tokens_per_minute.map(|most| (tokens as f64 / most).min(1.0))];
-        self.closed_until = shares.into_iter().flatten().reduce(f64::max).map(|share| now + Duration::from_secs(60).mul_f64(share));
+        let shares = [
+            self.limits.requests_per_minute.map(|most| 1.0 / most),
+            self.limits.tokens_per_minute.map(|most| (tokens as f64 / most).min(1.0)),
+        ];
+        self.closed_until =
+            shares.into_iter().flatten().reduce(f64::max).map(|share| now + Duration::from_secs(60).mul_f64(share));
         Ok(())
     }
 

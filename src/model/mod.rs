@@ -3,6 +3,8 @@
 mod env;
 mod error;
 mod limiter;
+#[cfg(feature = "local")]
+mod local;
 mod openai;
 mod price;
 mod provider;
@@ -15,13 +17,15 @@ mod usage;
 use futures::future::BoxFuture;
 
 pub(crate) use env::{Env, Secrets};
+pub use error::{ModelError, ModelErrorKind};
+#[cfg(feature = "local")]
+pub use local::LocalModel;
 pub(crate) use provider::key_variables;
+pub use reply::{Finish, Reply, Tokens};
+pub use request::{Attachment, Message, Request, Role, ToolCall, ToolSpec};
 pub(crate) use route::{Connections, Route, Router};
 pub use scripted::{Scripted, ScriptedModel};
 pub use usage::Usage;
-pub use error::{ModelError, ModelErrorKind};
-pub use reply::{Finish, Reply, Tokens};
-pub use request::{Attachment, Message, Request, Role, ToolCall, ToolSpec};
 
 /// Receives a reply's text piece by piece, as it is written.
 pub type TextSink<'a> = &'a (dyn Fn(&str) + Send + Sync);

@@ -10,7 +10,10 @@ pub(super) enum Pricing {
     Unknown,
     Given(Price),
     /// In the table of genai-prices, if it knows the model.
-    Listed { provider: &'static str, model: String },
+    Listed {
+        provider: &'static str,
+        model: String,
+    },
 }
 
 impl Pricing {
@@ -24,12 +27,23 @@ impl Pricing {
             Self::Unknown => None,
             Self::Given(price) => {
                 let rate = price.input?;
-                Some(((input - cached) * rate + cached * price.cached_input.unwrap_or(rate) + output * price.output?) / 1e6)
+                Some(
+                    ((input - cached) * rate + cached * price.cached_input.unwrap_or(rate) + output * price.output?)
+                        / 1e6,
+                )
             }
             Self::Listed { provider, model } => {
-                let counts = [(UsageKey::INPUT_TOKENS, input), (UsageKey::CACHE_READ_TOKENS, cached), (UsageKey::OUTPUT_TOKENS, output)];
+                let counts = [
+                    (UsageKey::INPUT_TOKENS, input),
+                    (UsageKey::CACHE_READ_TOKENS, cached),
+                    (UsageKey::OUTPUT_TOKENS, output),
+                ];
                 let usage = genai_prices::Usage::from(counts);
-                Some(genai_prices::calculate(&PriceRequest::new(model, &usage).with_provider_id(provider)).ok()?.total_price)
+                Some(
+                    genai_prices::calculate(&PriceRequest::new(model, &usage).with_provider_id(provider))
+                        .ok()?
+                        .total_price,
+                )
             }
         }
     }

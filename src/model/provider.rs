@@ -57,7 +57,12 @@ pub(super) const GENERIC: Provider = Provider {
     reasoning_is_extra: false,
 };
 
-const fn hosted(prefix: &'static str, base_url: &'static str, keys: &'static [&'static str], priced_as: &'static str) -> Provider {
+const fn hosted(
+    prefix: &'static str,
+    base_url: &'static str,
+    keys: &'static [&'static str],
+    priced_as: &'static str,
+) -> Provider {
     Provider { prefix, base_url, keys, priced_as: Some(priced_as), usual_limit: 8192, ..GENERIC }
 }
 
@@ -102,7 +107,12 @@ pub(super) const PROVIDERS: &[Provider] = &[
     },
     Provider { reasoning_is_extra: true, ..hosted("xai", "https://api.x.ai/v1", &["XAI_API_KEY"], "x-ai") },
     Provider { prefix: "huggingface", base_url: "https://router.huggingface.co/v1", keys: &["HF_TOKEN"], ..GENERIC },
-    hosted("bedrock", "https://bedrock-runtime.{AWS_REGION}.amazonaws.com/openai/v1", &["AWS_BEARER_TOKEN_BEDROCK"], "aws"),
+    hosted(
+        "bedrock",
+        "https://bedrock-runtime.{AWS_REGION}.amazonaws.com/openai/v1",
+        &["AWS_BEARER_TOKEN_BEDROCK"],
+        "aws",
+    ),
     local("ollama", "http://localhost:11434/v1", &[]),
     local("ollama_chat", "http://localhost:11434/v1", &[]),
     local("hosted_vllm", "http://localhost:8000/v1", &["HOSTED_VLLM_API_KEY"]),

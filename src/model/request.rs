@@ -66,9 +66,13 @@ impl Request {
         let call = |call: &ToolCall| FOR_A_MESSAGE + call.id.len() + call.name.len() + call.arguments.len();
         let messages = self.messages.iter().map(|message| {
             let parts = message.attachments.iter().map(attachment).chain(message.tool_calls.iter().map(call));
-            FOR_A_MESSAGE + message.content.len() + message.reasoning.as_ref().map_or(0, String::len) + parts.sum::<usize>()
+            FOR_A_MESSAGE
+                + message.content.len()
+                + message.reasoning.as_ref().map_or(0, String::len)
+                + parts.sum::<usize>()
         });
-        let tools = if self.tools.is_empty() { 0 } else { FOR_TOOL_USE + serde_json::json!(self.tools).to_string().len() };
+        let tools =
+            if self.tools.is_empty() { 0 } else { FOR_TOOL_USE + serde_json::json!(self.tools).to_string().len() };
         let schema = self.schema.as_ref().map_or(0, |schema| schema.to_string().len());
         (FOR_THE_TEMPLATE + messages.sum::<usize>() + tools + schema) as u64
     }

@@ -67,7 +67,8 @@ impl Router<'_> {
             (None, None) if provider.is_local || prefix == "local" => Pricing::FREE,
             (None, None) => Pricing::Unknown,
         };
-        let in_process = |model: Arc<dyn Model>| (model, Arc::new(Limiter::default()), String::new(), provider.usual_limit);
+        let in_process =
+            |model: Arc<dyn Model>| (model, Arc::new(Limiter::default()), String::new(), provider.usual_limit);
         let (model, limiter, address, usual_limit) = match self.backend {
             Some(backend) => in_process(backend.clone()),
             None if prefix == "local" && !self.providers.contains_key(prefix) => in_process(self.local(model)?),
@@ -83,7 +84,11 @@ impl Router<'_> {
     }
 
     fn prefixes(&self) -> impl Iterator<Item = &str> {
-        PROVIDERS.iter().map(|provider| provider.prefix).chain(["local"]).chain(self.providers.keys().map(String::as_str))
+        PROVIDERS
+            .iter()
+            .map(|provider| provider.prefix)
+            .chain(["local"])
+            .chain(self.providers.keys().map(String::as_str))
     }
 
     /// The provider's prefix, and what it calls the model.
@@ -104,8 +109,11 @@ impl Router<'_> {
     fn endpoint(&self, prefix: &str, model: &str, mut provider: Provider) -> Result<Endpoint, String> {
         let spec = self.providers.get(prefix).cloned().unwrap_or_default();
         if provider == GENERIC && spec.base_url.is_none() {
-            let help = suggest(prefix, "providers", self.prefixes().filter(|known| *known != prefix)).unwrap_or_default();
-            return Err(format!("unknown provider `{prefix}`: {help}\nDefine another under `providers`, with its `base_url`."));
+            let help =
+                suggest(prefix, "providers", self.prefixes().filter(|known| *known != prefix)).unwrap_or_default();
+            return Err(format!(
+                "unknown provider `{prefix}`: {help}\nDefine another under `providers`, with its `base_url`."
+            ));
         }
         if model.is_empty() {
             return Err(format!("`{prefix}/` names no model"));
@@ -120,9 +128,12 @@ impl Router<'_> {
             None => self.fill_in(provider.base_url, &variable)?,
         };
         let mut url = Url::parse(base_url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let url = url.as_mut().ok_or_else(|| format!("`{base_url}` is not an address such as http://localhost:8080/v1"))?;
+        let url =
+            url.as_mut().ok_or_else(|| format!("`{base_url}` is not an address such as http://localhost:8080/v1"))?;
         // LiteLLM's variables name only the host of these.
-        if let ("/", "azure" | "ollama" | "ollama_chat", Ok(usual)) = (url.path(), prefix, Url::parse(&provider.base_url.replace(['{', '}'], ""))) {
+        if let ("/", "azure" | "ollama" | "ollama_chat", Ok(usual)) =
+            (url.path(), prefix, Url::parse(&provider.base_url.replace(['{', '}'], "")))
+        {
             url.set_path(usual.path());
         }
         let base_url = url.as_str().trim_end_matches('/').to_owned();
@@ -137,7 +148,9 @@ impl Router<'_> {
         let key = key_names.iter().find_map(|name| self.env.get(name));
         let needs_key = spec.api_key_env.is_some() || !(provider.is_local || is_elsewhere && prefix != "azure");
         match (key, key_names.first()) {
-            (None, Some(name)) if needs_key => Err(format!("no key for `{prefix}`: set {name} in the environment or in a .env file")),
+            (None, Some(name)) if needs_key => {
+                Err(format!("no key for `{prefix}`: set {name} in the environment or in a .env file"))
+            }
             (Some(key), Some(name)) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 Err(format!("{name} holds a space or another character that no key has"))
             }

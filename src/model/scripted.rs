@@ -73,7 +73,11 @@ impl ScriptedModel {
 }
 
 impl Model for ScriptedModel {
-    fn complete<'a>(&'a self, request: &'a Request, on_text: Option<TextSink<'a>>) -> BoxFuture<'a, Result<Reply, ModelError>> {
+    fn complete<'a>(
+        &'a self,
+        request: &'a Request,
+        on_text: Option<TextSink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, ModelError>> {
         Box::pin(async move {
             let scripted = {
                 let mut script = self.0.lock();
@@ -81,7 +85,8 @@ impl Model for ScriptedModel {
                 script.rules.iter_mut().find_map(|rule| rule(request))
             };
             let unscripted = || format!("no scripted reply matches this request:\n{}", excerpt(request.prompt(), 2000));
-            let Scripted { outcome, delay } = scripted.ok_or_else(|| ModelError::new(ModelErrorKind::Rejected, unscripted()))?;
+            let Scripted { outcome, delay } =
+                scripted.ok_or_else(|| ModelError::new(ModelErrorKind::Rejected, unscripted()))?;
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;
             }
@@ -102,7 +107,11 @@ impl Model for ScriptedModel {
 impl Scripted {
     /// A reply that calls these tools, each with its arguments.
     pub fn tool_calls(calls: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Self {
-        let call = |(name, arguments): (_, Value)| ToolCall { name: Into::into(name), arguments: arguments.to_string(), ..ToolCall::default() };
+        let call = |(name, arguments): (_, Value)| ToolCall {
+            name: Into::into(name),
+            arguments: arguments.to_string(),
+            ..ToolCall::default()
+        };
         Reply { tool_calls: calls.into_iter().map(call).collect(), ..Reply::default() }.into()
     }
 

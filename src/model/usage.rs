@@ -30,7 +30,8 @@ impl Usage {
 
     pub(crate) fn of(reply: &Reply) -> Self {
         let tokens = reply.tokens.unwrap_or_default();
-        let used = Self { calls: 1, input_tokens: tokens.input, output_tokens: tokens.output, cost_usd: reply.cost_usd };
+        let used =
+            Self { calls: 1, input_tokens: tokens.input, output_tokens: tokens.output, cost_usd: reply.cost_usd };
         if reply.cached { Self::NOTHING } else { used }
     }
 

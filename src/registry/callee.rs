@@ -31,7 +31,11 @@ pub(crate) enum Body {
     Command(Arc<Command>),
     /// A command whose exit status is a judge's verdict.
     Verdict(Arc<Command>),
-    Python { file: PathBuf, name: String, launch: Launch },
+    Python {
+        file: PathBuf,
+        name: String,
+        launch: Launch,
+    },
     Builtin(Granted),
     McpTool(Arc<Server>, String),
     /// Yields the server's tools.
@@ -48,7 +52,16 @@ pub(crate) struct Server {
 impl Callee {
     pub fn new(name: &str, body: Body) -> Self {
         let (description, parameters, output) = Default::default();
-        Self { name: name.into(), body, description, parameters, output, is_idempotent: false, needs_approval: false, is_on_state: false }
+        Self {
+            name: name.into(),
+            body,
+            description,
+            parameters,
+            output,
+            is_idempotent: false,
+            needs_approval: false,
+            is_on_state: false,
+        }
     }
 
     pub fn mcp_tool(server: &Arc<Server>, tool: &str) -> Self {

@@ -18,7 +18,11 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub(super) fn command(&self, program: impl AsRef<OsStr>, bench: &Workbench) -> Result<tokio::process::Command, String> {
+    pub(super) fn command(
+        &self,
+        program: impl AsRef<OsStr>,
+        bench: &Workbench,
+    ) -> Result<tokio::process::Command, String> {
         if !self.folder.is_dir() {
             return Err(format!("its folder {} does not exist", self.folder.display()));
         }
@@ -38,7 +42,11 @@ pub(crate) struct Command {
 impl Command {
     /// Where `program` is, if it is a path: in the folder of the file that names it.
     pub fn locate(program: &str, folder: &Path) -> PathBuf {
-        if program.contains(std::path::is_separator) { folder.join(program).components().collect() } else { program.into() }
+        if program.contains(std::path::is_separator) {
+            folder.join(program).components().collect()
+        } else {
+            program.into()
+        }
     }
 
     /// Its output, less one final line end.
@@ -56,7 +64,8 @@ impl Command {
     pub(super) async fn judge(&self, argument: &Data, bench: &Workbench) -> Result<Value, String> {
         let Output { status, stdout, stderr } = self.output(argument, bench).await?;
         let reason = format!("{}\n{stderr}", tail(&stdout));
-        let reason = Some(reason.trim()).filter(|reason| !reason.is_empty()).map_or_else(|| status.to_string(), String::from);
+        let reason =
+            Some(reason.trim()).filter(|reason| !reason.is_empty()).map_or_else(|| status.to_string(), String::from);
         Ok(json!({ "reason": reason, "pass": status.success() }))
     }
 
@@ -65,7 +74,10 @@ impl Command {
         for template in &self.words {
             let word = template.render(&|_| argument.clone())?;
             if word.starts_with('-') && template.literal_start().is_empty() {
-                return Err(format!("data may not begin a word with `-`, as it would in `{}`", crate::data::text::excerpt(&word, 60)));
+                return Err(format!(
+                    "data may not begin a word with `-`, as it would in `{}`",
+                    crate::data::text::excerpt(&word, 60)
+                ));
             }
             command.arg(word);
         }

@@ -71,7 +71,8 @@ impl CustomNode {
 
     /// A field of the agent's own. An `Option` makes it optional.
     pub fn field<T: DeserializeOwned>(&self, key: &str) -> Result<T, BoxError> {
-        T::deserialize(self.node.fields.get(key).unwrap_or(&Value::Null)).map_err(|error| format!("the field `{key}`: {error}").into())
+        T::deserialize(self.node.fields.get(key).unwrap_or(&Value::Null))
+            .map_err(|error| format!("the field `{key}`: {error}").into())
     }
 
     /// Sends exactly `prompt` to the model, with the node's settings.

@@ -27,12 +27,19 @@ pub struct Function(pub(super) Callee);
 
 impl Function {
     /// A closure that runs on a thread of its own, and so may block. Once it has begun, it cannot be cancelled.
-    pub fn new<A: DeserializeOwned, R: Serialize>(body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static) -> Self {
+    pub fn new<A: DeserializeOwned, R: Serialize>(
+        body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static,
+    ) -> Self {
         let body = Arc::new(body);
         Self::erased(Arc::new(move |argument| {
             let body = body.clone();
             let task = tokio::task::spawn_blocking(move || finish(body(parse(&argument)?)));
-            task.map(|joined| joined.unwrap_or_else(|error| Err(error.try_into_panic().map_or_else(|error| error.to_string(), panicked)))).boxed()
+            task.map(|joined| {
+                joined.unwrap_or_else(|error| {
+                    Err(error.try_into_panic().map_or_else(|error| error.to_string(), panicked))
+                })
+            })
+            .boxed()
         }))
     }
 
@@ -69,7 +76,11 @@ impl Function {
 
     /// Describes it to a model, with the schema of `A` as its parameters.
     pub fn tool<A: JsonSchema>(self, description: &str) -> Self {
-        Self(Callee { description: description.into(), parameters: Some(super::callee::parameters_of::<A>()), ..self.0 })
+        Self(Callee {
+            description: description.into(),
+            parameters: Some(super::callee::parameters_of::<A>()),
+            ..self.0
+        })
     }
 
     /// Says that it is safe to run twice, so that a resumed run need not ask.
@@ -124,7 +135,9 @@ impl Update {
 }
 
 fn parse<A: DeserializeOwned>(argument: &Data) -> Result<A, String> {
-    argument.parse().map_err(|error| format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300)))
+    argument
+        .parse()
+        .map_err(|error| format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300)))
 }
 
 /// The result as JSON, or the error with its causes.
@@ -137,7 +150,9 @@ pub(super) fn finish(result: Result<impl Serialize, BoxError>) -> Result<Value, 
 }
 
 /// `work`, with a panic as its error.
-pub(super) fn contained(work: impl Future<Output = Result<Value, String>> + Send + 'static) -> BoxFuture<'static, Result<Value, String>> {
+pub(super) fn contained(
+    work: impl Future<Output = Result<Value, String>> + Send + 'static,
+) -> BoxFuture<'static, Result<Value, String>> {
     AssertUnwindSafe(work).catch_unwind().map(|caught| caught.unwrap_or_else(|panic| Err(panicked(panic)))).boxed()
 }
 

@@ -53,6 +53,16 @@ pub struct Registry {
     pub(crate) folder: Option<PathBuf>,
 }
 
+/// The models for agents that name none.
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize, serde::Deserialize)]
+pub(crate) struct ModelChoice {
+    /// Wins over a document's.
+    pub model: Option<String>,
+    /// Loses to a document's.
+    pub fallback_model: Option<String>,
+}
+
 #[derive(Clone)]
 pub(crate) enum Entry {
     Agent(Arc<Agent>),
@@ -77,7 +87,11 @@ impl Registry {
     }
 
     /// Adds a function, which may block. See [`Function::new`].
-    pub fn function<A, R>(self, name: impl Into<String>, body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static) -> Self
+    pub fn function<A, R>(
+        self,
+        name: impl Into<String>,
+        body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned,
         R: Serialize,
@@ -96,7 +110,12 @@ impl Registry {
     }
 
     /// Adds a function that a model may call too, by the schema of `A`.
-    pub fn tool<A, R>(self, name: impl Into<String>, description: &str, body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static) -> Self
+    pub fn tool<A, R>(
+        self,
+        name: impl Into<String>,
+        description: &str,
+        body: impl Fn(A) -> Result<R, BoxError> + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         R: Serialize,
@@ -166,6 +185,17 @@ impl Registry {
     /// Runs code that a model wrote with the user's rights, outside the sandbox.
     pub fn allow_host_code(self) -> Self {
         Self { allows_host_code: true, ..self }
+    }
+
+    pub(crate) fn model_choice(&self) -> ModelChoice {
+        let fallback = self.env.get("NESTFLOW_MODEL").or(self.backend.as_ref().map(|_| "default"));
+        ModelChoice { model: self.model.clone(), fallback_model: fallback.map(String::from) }
+    }
+
+    /// Chooses models as a recorded run did, unless one is given, so that a replay is the same on any machine.
+    pub(crate) fn choosing_as(mut self, recorded: &ModelChoice) -> Self {
+        self.model = self.model.or(recorded.model.clone());
+        recorded.fallback_model.iter().fold(self, |registry, model| registry.env("NESTFLOW_MODEL", model))
     }
 
     pub(crate) fn working_folder(&self) -> PathBuf {

@@ -53,10 +53,21 @@ impl Workbench {
 
     /// Calls a tool of `server`, or with none lists them.
     #[cfg(feature = "mcp")]
-    pub(super) async fn mcp(&self, server: &std::sync::Arc<Server>, call: Option<(&str, &Data)>) -> Result<Value, String> {
+    pub(super) async fn mcp(
+        &self,
+        server: &std::sync::Arc<Server>,
+        call: Option<(&str, &Data)>,
+    ) -> Result<Value, String> {
         let session = self.sessions.of(server, &self.env, self.env()).await?;
         match call {
-            Some((tool, argument)) => session.call(tool, argument.parse::<serde_json::Map<_, _>>().map_or_else(|_| (**argument).clone(), Value::from)).await,
+            Some((tool, argument)) => {
+                session
+                    .call(
+                        tool,
+                        argument.parse::<serde_json::Map<_, _>>().map_or_else(|_| (**argument).clone(), Value::from),
+                    )
+                    .await
+            }
             None => Ok(serde_json::json!(session.tools().await?)),
         }
     }

@@ -40,7 +40,12 @@ pub(crate) enum Place {
     Span(Arc<Source>, Range<usize>),
     /// Within the object at `origin`, at `field` (keys joined by `/`), and there at the text `word`.
     /// `path` stands in for a flow that no file holds.
-    Field { origin: Origin, path: String, field: String, word: Option<String> },
+    Field {
+        origin: Origin,
+        path: String,
+        field: String,
+        word: Option<String>,
+    },
 }
 
 impl Diagnostic {
@@ -76,18 +81,26 @@ impl Diagnostic {
         Some((&source.name, line, column))
     }
 
+    /// `file:line:column: message`
+    pub(crate) fn in_one_line(&self) -> String {
+        self.position()
+            .map_or(self.message.clone(), |(file, line, column)| format!("{file}:{line}:{column}: {}", self.message))
+    }
+
     pub(crate) fn render(&self, colour: bool) -> String {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(inert(&excerpt(&self.message, 6000))));
         match self.place.as_deref().map(|place| (place, place.locate())) {
             Some((_, Some((source, span)))) => group = group.element(snippet(source, span)),
             Some((Place::Field { path, field, .. }, None)) if !path.is_empty() => {
-                group = group.element(Level::NOTE.message(format!("at {}", format!("{path}/{field}").trim_end_matches('/'))));
+                group = group
+                    .element(Level::NOTE.message(format!("at {}", format!("{path}/{field}").trim_end_matches('/'))));
             }
             _ => {}
         }
         let help = self.help.iter().map(|help| Level::HELP.message(inert(help)));
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group.elements(self.note.iter().map(|note| Level::NOTE.message(note))).elements(help)])
+        if colour { Renderer::styled() } else { Renderer::plain() }
+            .render(&[group.elements(self.note.iter().map(|note| Level::NOTE.message(note))).elements(help)])
     }
 }
 

@@ -28,7 +28,9 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         let span = error.range().start..error.range().end;
         let message = match (error.kind(), text[text.floor_char_boundary(span.start)..].chars().next()) {
             (ParseErrorKind::NestingDepthExceeded, _) => format!("nested too deep: the limit is {NODE_DEPTH} nodes"),
-            (_, Some('“' | '”' | '‘' | '’')) => "invalid JSON: this is a curly quote; type a straight one (\")".into(),
+            (_, Some('“' | '”' | '‘' | '’')) => {
+                "invalid JSON: this is a curly quote; type a straight one (\")".into()
+            }
             (kind, _) => format!("invalid JSON: {}", kind.to_string().to_lowercase()),
         };
         (message, span)

@@ -28,8 +28,14 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
             let place = error.location().map_or(0..0, span);
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            let line = text[text[..text.floor_char_boundary(place.start)].rfind('\n').map_or(0, |end| end + 1)..].lines().next();
-            let advice = if line.is_some_and(|line| line.contains(": {{")) { "; put text that starts with `{{` in quotes" } else { "" };
+            let line = text[text[..text.floor_char_boundary(place.start)].rfind('\n').map_or(0, |end| end + 1)..]
+                .lines()
+                .next();
+            let advice = if line.is_some_and(|line| line.contains(": {{")) {
+                "; put text that starts with `{{` in quotes"
+            } else {
+                ""
+            };
             Err((format!("invalid YAML: {cause}{advice}"), place))
         }
     }

@@ -44,7 +44,9 @@ fn message(message: &Message, provider: &Provider) -> Value {
         written["tool_call_id"] = json!(id);
     }
     // A server that is not in the table gets back what it sent.
-    if let Some(reasoning) = message.reasoning.as_ref().filter(|_| provider.echoes_reasoning || provider.prefix.is_empty()) {
+    if let Some(reasoning) =
+        message.reasoning.as_ref().filter(|_| provider.echoes_reasoning || provider.prefix.is_empty())
+    {
         written["reasoning_content"] = json!(reasoning);
     }
     written
@@ -77,7 +79,9 @@ fn response_format(schema: &Value, provider: &Provider) -> Option<Value> {
             let mut closed = schema.clone();
             let strict = close(&mut closed);
             let schema = if strict { &closed } else { schema };
-            Some(json!({ "type": "json_schema", "json_schema": { "name": "reply", "strict": strict, "schema": schema } }))
+            Some(
+                json!({ "type": "json_schema", "json_schema": { "name": "reply", "strict": strict, "schema": schema } }),
+            )
         }
     }
 }
@@ -85,13 +89,34 @@ fn response_format(schema: &Value, provider: &Provider) -> Option<Value> {
 /// Forbids further properties throughout, and says whether that makes a schema that strict mode accepts.
 fn close(schema: &mut Value) -> bool {
     const PLAIN: &[&str] = &[
-        "type", "enum", "const", "title", "description", "required", "$ref", "$schema", "minimum", "maximum", "minItems", "maxItems", "pattern",
+        "type",
+        "enum",
+        "const",
+        "title",
+        "description",
+        "required",
+        "$ref",
+        "$schema",
+        "minimum",
+        "maximum",
+        "minItems",
+        "maxItems",
+        "pattern",
     ];
     let Some(keywords) = schema.as_object_mut() else { return false };
     let types = keywords.get("type").map_or(String::new(), Value::to_string);
     if types.contains("object") {
-        let required = |name: &String| keywords.get("required").and_then(Value::as_array).is_some_and(|names| names.iter().any(|each| each == name));
-        if !keywords.get("properties").and_then(Value::as_object).is_some_and(|properties| properties.keys().all(required)) {
+        let required = |name: &String| {
+            keywords
+                .get("required")
+                .and_then(Value::as_array)
+                .is_some_and(|names| names.iter().any(|each| each == name))
+        };
+        if !keywords
+            .get("properties")
+            .and_then(Value::as_object)
+            .is_some_and(|properties| properties.keys().all(required))
+        {
             return false;
         }
         keywords.entry("additionalProperties").or_insert(false.into());

@@ -27,7 +27,9 @@ pub(super) fn from_status(status: StatusCode, headers: &HeaderMap, body: &str) -
 /// An `error` inside an answer of status 200. If the reply had `begun`, it may be billed.
 pub(super) fn in_reply(error: &Value, begun: bool) -> ModelError {
     let cause = describe(error);
-    let status = as_text(&error["code"]).parse().unwrap_or(if cause.contains("server_error") || cause.contains("overloaded") { 500 } else { 400 });
+    let status = as_text(&error["code"])
+        .parse()
+        .unwrap_or(if cause.contains("server_error") || cause.contains("overloaded") { 500 } else { 400 });
     let kind = match kind(status, &cause) {
         Kind::Unavailable | Kind::RateLimited if begun => Kind::Interrupted,
         Kind::Rejected if begun => Kind::Unreadable,
@@ -38,12 +40,17 @@ pub(super) fn in_reply(error: &Value, begun: bool) -> ModelError {
 
 pub(super) fn from_client(error: OpenAIError) -> ModelError {
     match error {
-        OpenAIError::Boxed(error) => error.downcast().map_or_else(|other| ModelError::new(Kind::Rejected, other.to_string()), |ours| *ours),
-        OpenAIError::Reqwest(error) => from_transport(&error),
-        OpenAIError::JSONDeserialize(_, body) => {
-            ModelError::new(Kind::Unreadable, format!("the server's answer is not a chat completion: {}", excerpt(body.trim(), 300)))
+        OpenAIError::Boxed(error) => {
+            error.downcast().map_or_else(|other| ModelError::new(Kind::Rejected, other.to_string()), |ours| *ours)
         }
-        OpenAIError::StreamError(error) => ModelError::new(Kind::Interrupted, format!("the reply's stream broke: {error}")),
+        OpenAIError::Reqwest(error) => from_transport(&error),
+        OpenAIError::JSONDeserialize(_, body) => ModelError::new(
+            Kind::Unreadable,
+            format!("the server's answer is not a chat completion: {}", excerpt(body.trim(), 300)),
+        ),
+        OpenAIError::StreamError(error) => {
+            ModelError::new(Kind::Interrupted, format!("the reply's stream broke: {error}"))
+        }
         other => ModelError::new(Kind::Rejected, other.to_string()),
     }
 }
@@ -59,7 +66,9 @@ pub(super) fn from_transport(error: &reqwest::Error) -> ModelError {
 }
 
 fn kind(status: u16, cause: &str) -> Kind {
-    let is_account = ["insufficient_quota", "API key not valid", "Incorrect API key", "credit balance"].iter().any(|sign| cause.contains(sign));
+    let is_account = ["insufficient_quota", "API key not valid", "Incorrect API key", "credit balance"]
+        .iter()
+        .any(|sign| cause.contains(sign));
     match status {
         _ if is_account => Kind::Account,
         401 | 402 => Kind::Account,
@@ -92,7 +101,9 @@ fn seconds(text: &str) -> Option<Duration> {
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let date = |text| Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     let millis = header(headers, "retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
-    millis.or_else(|| header(headers, "retry-after").and_then(|text| seconds(text).or_else(|| date(text)))).or_else(|| exhausted_for(headers))
+    millis
+        .or_else(|| header(headers, "retry-after").and_then(|text| seconds(text).or_else(|| date(text))))
+        .or_else(|| exhausted_for(headers))
 }
 
 /// How long the rate-limit headers say that no requests or no tokens are left, up to a minute.
@@ -101,6 +112,12 @@ pub(super) fn exhausted_for(headers: &HeaderMap) -> Option<Duration> {
         ("x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"),
         ("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"),
     ];
-    let resets = pairs.iter().filter(|(left, _)| header(headers, left) == Some("0")).filter_map(|(_, reset)| header(headers, reset));
-    resets.filter_map(|text| seconds(text).or(humantime::parse_duration(text).ok())).max().map(|wait| wait.min(Duration::from_secs(60)))
+    let resets = pairs
+        .iter()
+        .filter(|(left, _)| header(headers, left) == Some("0"))
+        .filter_map(|(_, reset)| header(headers, reset));
+    resets
+        .filter_map(|text| seconds(text).or(humantime::parse_duration(text).ok()))
+        .max()
+        .map(|wait| wait.min(Duration::from_secs(60)))
 }

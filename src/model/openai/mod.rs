@@ -62,13 +62,18 @@ impl OpenAi {
     async fn embed(&self, request: &Request) -> Result<Reply, ModelError> {
         let texts: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
         let body = json!({ "model": self.0.config().model, "input": texts });
-        let embeddings: response::Embeddings = self.0.embeddings().create_byot(body).await.map_err(failure::from_client)?;
+        let embeddings: response::Embeddings =
+            self.0.embeddings().create_byot(body).await.map_err(failure::from_client)?;
         embeddings.into_reply()
     }
 }
 
 impl Model for OpenAi {
-    fn complete<'a>(&'a self, request: &'a Request, on_text: Option<TextSink<'a>>) -> BoxFuture<'a, Result<Reply, ModelError>> {
+    fn complete<'a>(
+        &'a self,
+        request: &'a Request,
+        on_text: Option<TextSink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, ModelError>> {
         if request.embed { Box::pin(self.embed(request)) } else { Box::pin(self.chat(request, on_text)) }
     }
 }

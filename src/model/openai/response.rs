@@ -69,7 +69,10 @@ impl Counts {
     fn tokens(&self, provider: &Provider) -> Option<Tokens> {
         let input = self.prompt_tokens.filter(|count| *count > 0)?;
         let reasoning = self.completion_tokens_details.as_ref().and_then(|details| details.reasoning_tokens);
-        let written = self.completion_tokens.unwrap_or(0).saturating_add(reasoning.filter(|_| provider.reasoning_is_extra).unwrap_or(0));
+        let written = self
+            .completion_tokens
+            .unwrap_or(0)
+            .saturating_add(reasoning.filter(|_| provider.reasoning_is_extra).unwrap_or(0));
         // Whatever else the total holds is billed as output.
         let output = written.max(self.total_tokens.unwrap_or(0).saturating_sub(input));
         let cached_input = self.prompt_tokens_details.as_ref().and_then(|details| details.cached_tokens).unwrap_or(0);
@@ -115,7 +118,10 @@ impl Draft {
         }
         delta.tool_calls.into_iter().flatten().for_each(|call| self.add_call(call, on_text.is_some()));
         if self.reply.text.len() > OUTPUT_BYTES {
-            return Err(ModelError::new(ModelErrorKind::Unreadable, format!("the reply is over the limit of {OUTPUT_MIB} MiB")));
+            return Err(ModelError::new(
+                ModelErrorKind::Unreadable,
+                format!("the reply is over the limit of {OUTPUT_MIB} MiB"),
+            ));
         }
         Ok(())
     }
@@ -125,10 +131,11 @@ impl Draft {
         let function = delta.function.unwrap_or_default();
         let (id, name) = (delta.id.filter(|id| !id.is_empty()), function.name.filter(|name| !name.is_empty()));
         // Servers that give no index, or the same one throughout, start each call with its id or its name.
-        let continued = self.indices.iter().rposition(|index| streamed && *index == delta.index).filter(|&at| match &id {
-            Some(id) => calls[at].id == *id,
-            None => delta.index.is_some() || name.is_none(),
-        });
+        let continued =
+            self.indices.iter().rposition(|index| streamed && *index == delta.index).filter(|&at| match &id {
+                Some(id) => calls[at].id == *id,
+                None => delta.index.is_some() || name.is_none(),
+            });
         let at = continued.unwrap_or_else(|| {
             self.indices.push(delta.index);
             calls.push(ToolCall { id: id.unwrap_or_else(|| format!("call_{}", calls.len())), ..ToolCall::default() });
@@ -143,10 +150,17 @@ impl Draft {
     pub fn finish(self, provider: &Provider, streamed: bool) -> Result<Reply, ModelError> {
         let mut reply = self.reply;
         reply.finish = match self.finish_reason.as_deref() {
-            None if streamed => return Err(ModelError::new(ModelErrorKind::Interrupted, "the reply's stream ended early")),
-            None if !self.has_choice => return Err(ModelError::new(ModelErrorKind::Unreadable, "the server's answer holds no reply")),
+            None if streamed => {
+                return Err(ModelError::new(ModelErrorKind::Interrupted, "the reply's stream ended early"));
+            }
+            None if !self.has_choice => {
+                return Err(ModelError::new(ModelErrorKind::Unreadable, "the server's answer holds no reply"));
+            }
             Some("error" | "insufficient_system_resource") => {
-                return Err(ModelError::new(ModelErrorKind::Interrupted, "the server failed in the middle of the reply"));
+                return Err(ModelError::new(
+                    ModelErrorKind::Interrupted,
+                    "the server failed in the middle of the reply",
+                ));
             }
             _ if !self.refusal.is_empty() => {
                 reply.text = self.refusal;
@@ -184,6 +198,9 @@ impl Embeddings {
         let mut data = self.data.unwrap_or_default();
         data.sort_by_key(|item| item.index);
         let vectors: Vec<_> = data.into_iter().map(|item| item.embedding).collect();
-        Ok(Reply { tokens: self.usage.and_then(|counts| counts.tokens(&GENERIC)), ..Reply::text(json!(vectors).to_string()) })
+        Ok(Reply {
+            tokens: self.usage.and_then(|counts| counts.tokens(&GENERIC)),
+            ..Reply::text(json!(vectors).to_string())
+        })
     }
 }

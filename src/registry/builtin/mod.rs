@@ -117,8 +117,14 @@ impl Builtin {
     }
 
     pub fn arguments<T: DeserializeOwned>(self, argument: &Value) -> Result<T, String> {
-        let parsed = if argument.is_object() { T::deserialize(argument) } else { T::deserialize(json!({ self.main_field(): argument })) };
-        parsed.map_err(|error| format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300)))
+        let parsed = if argument.is_object() {
+            T::deserialize(argument)
+        } else {
+            T::deserialize(json!({ self.main_field(): argument }))
+        };
+        parsed.map_err(|error| {
+            format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300))
+        })
     }
 
     fn parameters(self) -> Arc<Value> {
@@ -137,14 +143,20 @@ impl Builtin {
 impl Granted {
     pub fn callee(self, name: &str, allows_host_code: bool) -> Callee {
         let mut parameters = Arc::unwrap_or_clone(self.builtin.parameters());
-        let description = parameters.as_object_mut().and_then(|schema| schema.shift_remove("description")).unwrap_or_default();
+        let description =
+            parameters.as_object_mut().and_then(|schema| schema.shift_remove("description")).unwrap_or_default();
         let is_idempotent = match self.builtin {
             Builtin::Http | Builtin::WriteFile => false,
             Builtin::RunPython => !allows_host_code && sandbox::available().is_ok(),
             _ => true,
         };
         let description = as_text(&description).into();
-        Callee { description, parameters: Some(parameters.into()), is_idempotent, ..Callee::new(name, Body::Builtin(self)) }
+        Callee {
+            description,
+            parameters: Some(parameters.into()),
+            is_idempotent,
+            ..Callee::new(name, Body::Builtin(self))
+        }
     }
 
     pub(super) async fn call(&self, argument: &Data, is_approved: bool, bench: &Workbench) -> Result<Value, String> {
@@ -157,7 +169,9 @@ impl Granted {
             }
             Builtin::ReadFile => self.blocking(argument, files::read).await?,
             Builtin::WriteFile => self.blocking(argument, files::write).await?,
-            Builtin::Attach => self.blocking(argument, |Text { text }, folder, access| files::attach(&text, folder, access)).await?,
+            Builtin::Attach => {
+                self.blocking(argument, |Text { text }, folder, access| files::attach(&text, folder, access)).await?
+            }
             Builtin::ExtractCode => code::extract_code(builtin.arguments(argument)?).into(),
             Builtin::RunPython => run_python(builtin.arguments(argument)?, is_approved, bench).await?.into(),
             Builtin::First50 => simple::first_chars(&text(), 50).into(),
@@ -168,7 +182,11 @@ impl Granted {
         })
     }
 
-    async fn blocking<A, R>(&self, argument: &Value, work: fn(A, &Path, &Access) -> Result<R, String>) -> Result<Value, String>
+    async fn blocking<A, R>(
+        &self,
+        argument: &Value,
+        work: fn(A, &Path, &Access) -> Result<R, String>,
+    ) -> Result<Value, String>
     where
         A: DeserializeOwned + Send + 'static,
         R: Serialize + 'static,
@@ -179,9 +197,15 @@ impl Granted {
     }
 }
 
-async fn run_python(RunPython { code, timeout, memory_mib }: RunPython, is_approved: bool, bench: &Workbench) -> Result<String, String> {
+async fn run_python(
+    RunPython { code, timeout, memory_mib }: RunPython,
+    is_approved: bool,
+    bench: &Workbench,
+) -> Result<String, String> {
     let usual = sandbox::Limits::default();
-    let time = timeout.map_or(Ok(usual.time), Duration::try_from_secs_f64).map_err(|error| format!("its `timeout`: {error}"))?;
+    let time = timeout
+        .map_or(Ok(usual.time), Duration::try_from_secs_f64)
+        .map_err(|error| format!("its `timeout`: {error}"))?;
     let limits = sandbox::Limits { time, memory_mib: memory_mib.unwrap_or(usual.memory_mib) };
     // Models fence their code even when told not to.
     let is_fenced = code.trim_start().starts_with("```");

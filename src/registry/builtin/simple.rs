@@ -16,11 +16,18 @@ pub(super) fn pink(text: &str) -> String {
 }
 
 /// What `ping` says of `host`, whether or not it answers.
-pub(super) async fn ping(host: &str, access: &crate::registry::access::Access, env: &ChildEnv) -> Result<String, String> {
+pub(super) async fn ping(
+    host: &str,
+    access: &crate::registry::access::Access,
+    env: &ChildEnv,
+) -> Result<String, String> {
     let host = host.trim();
-    let is_name = !host.starts_with('-') && host.chars().all(|character| character.is_ascii_alphanumeric() || ".-".contains(character));
+    let is_name = !host.starts_with('-')
+        && host.chars().all(|character| character.is_ascii_alphanumeric() || ".-".contains(character));
     let url = reqwest::Url::parse(&format!("http://{host}")).ok().filter(|_| is_name);
-    access.reachable(&url.ok_or_else(|| format!("`{}` is not a host's name or address", crate::data::text::excerpt(host, 80)))?)?;
+    access.reachable(
+        &url.ok_or_else(|| format!("`{}` is not a host's name or address", crate::data::text::excerpt(host, 80)))?,
+    )?;
     let mut command = env.command("ping");
     command.args([if cfg!(windows) { "-n" } else { "-c" }, "1", host]);
     let output = process::run(command, b"").await?;

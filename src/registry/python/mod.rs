@@ -31,7 +31,8 @@ struct Worker {
 
 /// The names that `file` defines, found without running it. `*` stands for any.
 pub(crate) fn names(file: &Path) -> Result<Vec<String>, String> {
-    let mut command = ChildEnv(Env::default().without(&Vec::from_iter(key_variables().map(String::from)))).command(PYTHON);
+    let mut command =
+        ChildEnv(Env::default().without(&Vec::from_iter(key_variables().map(String::from)))).command(PYTHON);
     command.args(["-I", "-S", "-X", "utf8", "-c", include_str!("names.py")]).arg(file);
     let output = command.as_std_mut().output().map_err(|error| format!("cannot start `{PYTHON}`: {error}"))?;
     if !output.status.success() {
@@ -41,7 +42,13 @@ pub(crate) fn names(file: &Path) -> Result<Vec<String>, String> {
 }
 
 /// Calls `name` of `file`. If the call is cancelled, its interpreter is killed.
-pub(super) async fn call(file: &Path, name: &str, launch: &Launch, argument: &Data, bench: &Workbench) -> Result<Value, String> {
+pub(super) async fn call(
+    file: &Path,
+    name: &str,
+    launch: &Launch,
+    argument: &Data,
+    bench: &Workbench,
+) -> Result<Value, String> {
     let _slot = bench.process_slot().await;
     let idle = bench.workers.0.lock().extract_if(.., |worker| worker.file == file && worker.launch == *launch).next();
     let mut worker = idle.map_or_else(|| Worker::start(file, launch, bench), Ok)?;
@@ -53,7 +60,10 @@ pub(super) async fn call(file: &Path, name: &str, launch: &Launch, argument: &Da
 impl Worker {
     fn start(file: &Path, launch: &Launch, bench: &Workbench) -> Result<Self, String> {
         let mut command = launch.command(PYTHON, bench)?;
-        command.args(["-B", "-X", "utf8", "-c", include_str!("worker.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args(["-B", "-X", "utf8", "-c", include_str!("worker.py")])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut child = Child::spawn(command)?;
         let pipes = child.process.stdin().take().zip(child.process.stdout().take());
         let (requests, answers) = pipes.expect("both are piped");

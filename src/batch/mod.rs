@@ -1,0 +1,193 @@
+//! One flow over many rows, through a bounded window. Each row is its own scope of the journal.
+
+mod rows;
+mod table;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use serde::Serialize;
+use serde_json::json;
+
+pub(crate) use rows::{Rows, read_input};
+
+use crate::check::Checked;
+use crate::data::text::count;
+use crate::data::{Data, Digest};
+use crate::interpret::{Failure, FailureKind, Question, Stop};
+use crate::journal::{Reader, Record, Row, Status};
+use crate::run::{BatchFiles, Session, complete};
+use rows::Input;
+
+/// How many times the concurrency the rows may run ahead of a slow one, whose line must be written first.
+const LOOKAHEAD: usize = 64;
+/// Rows that wait on nothing would otherwise keep the thread from a cancellation.
+const ROWS_BETWEEN_YIELDS: usize = 256;
+
+/// How many rows have ended in each way.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub(crate) struct Counts {
+    pub succeeded: u64,
+    pub failed: u64,
+    pub waiting: u64,
+}
+
+/// A line of the output.
+#[derive(Serialize)]
+struct Line {
+    row: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    status: Status,
+    input: Data,
+    output: Option<Data>,
+    error: Option<String>,
+}
+
+/// What the rows have come to so far.
+#[derive(Default)]
+struct Outcomes {
+    counts: Counts,
+    first_error: Option<String>,
+    questions: Vec<Question>,
+    /// What would fail every other row too.
+    halt: Option<Failure>,
+}
+
+/// Runs the rows and writes their lines in order. `progress` is told of each.
+pub(crate) async fn run(
+    session: &Session<'_>,
+    flow: &Checked,
+    rows: &Rows,
+    files: &BatchFiles,
+    progress: impl Fn(Counts),
+) -> Result<Data, Stop> {
+    let fatal = |cause: String| Stop::Fatal(FailureKind::Journal.failure(cause));
+    let unwritable = |error: std::io::Error| fatal(format!("cannot write {}: {error}", files.out.display()));
+    let mut finished = Finished::of(session).map_err(fatal)?;
+    let mut inputs = rows.iter().map_err(fatal)?.zip(1..);
+    let mut out = BufWriter::new(File::create(&files.out).map_err(unwritable)?);
+    let (mut running, mut ended, mut outcomes) = (FuturesUnordered::new(), BTreeMap::new(), Outcomes::default());
+    let mut next_to_write = 1;
+    loop {
+        while outcomes.halt.is_none()
+            && running.len() < files.concurrency
+            && ended.len() < files.concurrency.saturating_mul(LOOKAHEAD)
+        {
+            let Some((input, number)) = inputs.next() else { break };
+            let input = input.map_err(fatal)?;
+            let stored = finished.output(number, &input.value).map_err(fatal)?;
+            running.push(async move { (number, row(session, flow, &input, number, stored).await, input) });
+        }
+        // Lines reach the file whenever there is nothing else to do.
+        let next = match futures::poll!(running.next()) {
+            std::task::Poll::Ready(next) => next,
+            std::task::Poll::Pending => out.flush().map(|()| running.next()).map_err(unwritable)?.await,
+        };
+        let Some((number, result, input)) = next else { break };
+        ended.insert(number, outcomes.add(number, input, result)?);
+        while let Some(line) = ended.remove(&next_to_write) {
+            serde_json::to_writer(&mut out, &line)
+                .map_err(Into::into)
+                .and_then(|()| out.write_all(b"\n"))
+                .map_err(unwritable)?;
+            next_to_write += 1;
+        }
+        progress(outcomes.counts);
+        if number.is_multiple_of(ROWS_BETWEEN_YIELDS) {
+            tokio::task::yield_now().await;
+        }
+    }
+    out.flush().map_err(unwritable)?;
+    outcomes.conclude(rows.count)
+}
+
+async fn row(
+    session: &Session<'_>,
+    flow: &Checked,
+    input: &Input,
+    number: usize,
+    stored: Option<Data>,
+) -> Result<Data, Stop> {
+    if let Some(output) = stored {
+        return Ok(output);
+    }
+    let completed = input.fault.clone().map_or_else(|| complete(flow, &input.value), Err)?;
+    let output = session.interpret(completed, Some(number)).await?;
+    if let Some(journal) = &session.journal {
+        // Its effects are stored already, so losing this would only make a resumed batch walk the row again.
+        journal.note(&Record::Row(Row { number, input: Digest::of(&input.value), output: output.clone() }));
+    }
+    Ok(output)
+}
+
+impl Outcomes {
+    fn add(&mut self, row: usize, input: Input, result: Result<Data, Stop>) -> Result<Line, Stop> {
+        let mut line =
+            Line { row, file: input.file, status: Status::Succeeded, input: input.value, output: None, error: None };
+        let (failure, halts) = match result {
+            Ok(output) => {
+                self.counts.succeeded += 1;
+                return Ok(Line { output: Some(output), ..line });
+            }
+            Err(Stop::Parked(questions)) => {
+                self.counts.waiting += 1;
+                self.questions.extend(questions);
+                return Ok(Line { status: Status::Waiting, ..line });
+            }
+            Err(Stop::OverBudget(cap, failure)) => (failure, cap.is_empty()),
+            Err(Stop::Failed(failure)) => (failure.clone(), failure.kind == FailureKind::Account),
+            Err(stop) => return Err(stop),
+        };
+        self.counts.failed += 1;
+        (line.status, line.error) = (Status::Failed, Some(failure.to_string()));
+        self.first_error.get_or_insert_with(|| format!("row {row}: {failure}"));
+        self.halt = self.halt.take().or(halts.then_some(failure));
+        Ok(line)
+    }
+
+    fn conclude(self, rows: u64) -> Result<Data, Stop> {
+        let Counts { succeeded, failed, waiting } = self.counts;
+        match (self.halt, self.first_error) {
+            (Some(halt), _) => Err(halt.kind.stop(format!(
+                "the batch stopped with {succeeded} of {} done: {}",
+                count(rows, "row"),
+                halt.message
+            ))),
+            (None, Some(first)) if waiting == 0 => {
+                Err(FailureKind::Data.stop(format!("{failed} of {} failed; the first was {first}", count(rows, "row"))))
+            }
+            _ if waiting > 0 => Err(Stop::Parked(self.questions)),
+            _ => Ok(json!(self.counts).into()),
+        }
+    }
+}
+
+/// The rows that succeeded before a batch was resumed, read from the journal as their turns come.
+struct Finished(Option<(Reader, Vec<u64>)>);
+
+impl Finished {
+    fn of(session: &Session<'_>) -> Result<Self, String> {
+        let offsets = session.past.lock().as_mut().map(|past| std::mem::take(&mut past.rows));
+        session
+            .journal
+            .as_ref()
+            .zip(offsets)
+            .map(|(journal, offsets)| Ok((journal.reader()?, offsets)))
+            .transpose()
+            .map(Self)
+    }
+
+    fn output(&mut self, number: usize, input: &Data) -> Result<Option<Data>, String> {
+        let Some((reader, offsets)) = &mut self.0 else { return Ok(None) };
+        let Some(&offset) = offsets.get(number).filter(|offset| **offset > 0) else { return Ok(None) };
+        reader.seek(offset)?;
+        Ok(match reader.read()? {
+            Some(Record::Row(row)) if row.input == Digest::of(input) => Some(row.output),
+            _ => None,
+        })
+    }
+}

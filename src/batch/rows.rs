@@ -1,0 +1,140 @@
+//! The rows of a batch, read one at a time: JSON Lines, a JSON list, a table, or a folder of files.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::Value;
+
+use super::table;
+use crate::data::{Data, Schema};
+use crate::limits::FILE_MIB;
+use crate::source::{Source, read_text};
+
+pub(crate) struct Rows {
+    path: PathBuf,
+    schema: Option<Schema>,
+    pub count: u64,
+}
+
+/// One row.
+pub(super) struct Input {
+    pub value: Data,
+    /// Its name, in a folder.
+    pub file: Option<String>,
+    /// Why it cannot be run. The other rows still can.
+    pub fault: Option<String>,
+}
+
+/// An error here is one of the whole file.
+pub(super) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a>;
+
+impl Input {
+    /// `shown` stands for a row that could not be read.
+    pub fn new(value: Result<Value, String>, shown: impl FnOnce() -> Value) -> Self {
+        let fault = value.as_ref().err().cloned();
+        Self { value: value.unwrap_or_else(|_| shown()).into(), file: None, fault }
+    }
+}
+
+impl Rows {
+    /// Reads them through once, so that what is wrong with the file is found before anything is spent.
+    pub fn open(path: &Path, schema: Option<&Schema>) -> Result<Self, String> {
+        let mut rows = Self { path: path.into(), schema: schema.cloned(), count: 0 };
+        rows.count = if path.is_dir() {
+            files_in(path)?.len() as u64
+        } else {
+            rows.iter()?.map(|row| row.map(|_| 1)).sum::<Result<_, _>>()?
+        };
+        if rows.count == 0 {
+            return Err(format!("{} has no rows", path.display()));
+        }
+        Ok(rows)
+    }
+
+    pub(super) fn iter(&self) -> Result<Inputs<'_>, String> {
+        let path = &*self.path;
+        if path.is_dir() {
+            let row = |file: PathBuf| Input {
+                file: file.file_name().map(|name| name.display().to_string()),
+                ..Input::new(read_input(&file), Value::default)
+            };
+            return Ok(Box::new(files_in(path)?.into_iter().map(row).map(Ok)));
+        }
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(format!("{} must be a file or a folder, since a resumed batch reads it again", path.display()));
+        }
+        let mut text = open(path)?;
+        let start = text.fill_buf().map_err(|error| unreadable(path, error))?;
+        if start.starts_with(b"PK\x03\x04") || start.starts_with(b"\xd0\xcf\x11\xe0") {
+            return Err(format!("{} is a spreadsheet's own file; save it as CSV UTF-8", path.display()));
+        }
+        let first = start.trim_ascii_start().first().copied();
+        match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), first) {
+            (Some("json"), Some(b'[')) => {
+                let Value::Array(items) = read_input(path)? else { unreachable!("it starts as a list") };
+                Ok(Box::new(items.into_iter().map(|item| Ok(Input::new(Ok(item), Value::default)))))
+            }
+            (Some("csv" | "tsv"), _) => table::rows(path, text, self.schema.as_ref()),
+            (Some("jsonl" | "ndjson" | "json"), _) | (_, Some(b'{')) => Ok(json_lines(path, text)),
+            _ => table::rows(path, text, self.schema.as_ref()),
+        }
+    }
+}
+
+/// A file as a flow's input: the JSON of a `.json` file, or else its text.
+pub(crate) fn read_input(path: &Path) -> Result<Value, String> {
+    let text = read_text(path)?;
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return Ok(text.into());
+    }
+    Source::new(path.display().to_string(), text).value().map_err(|problems| problems[0].in_one_line())
+}
+
+fn open(path: &Path) -> Result<BufReader<impl Read + use<>>, String> {
+    let file = File::open(path).map_err(|error| unreadable(path, error))?;
+    Ok(BufReader::with_capacity(
+        64 << 10,
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
+    ))
+}
+
+pub(super) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!("cannot read {}: {cause}", path.display())
+}
+
+/// By name, less hidden ones and folders.
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(folder, error))?;
+    files.retain(|file| {
+        file.is_file() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    });
+    files.sort();
+    Ok(files)
+}
+
+fn json_lines<'a>(path: &'a Path, mut text: impl BufRead + 'a) -> Inputs<'a> {
+    let lines = (1_u64..).map_while(move |number| {
+        let mut line = String::new();
+        match (&mut text).take(FILE_MIB as u64 * (1 << 20)).read_line(&mut line) {
+            Ok(0) => None,
+            Ok(length) if length == FILE_MIB << 20 => {
+                Some(Err(unreadable(path, format!("line {number} is over the limit of {FILE_MIB} MiB"))))
+            }
+            Ok(_) => Some(Ok((number, line))),
+            Err(_) => Some(Err(unreadable(path, format!("line {number} is not UTF-8 text; save the file as UTF-8")))),
+        }
+    });
+    let row = move |(number, line): (u64, String)| {
+        let value = serde_json::from_str(line.trim_start_matches('\u{feff}'))
+            .map_err(|error| format!("{}:{number}: this line is not JSON: {error}", path.display()));
+        Input::new(value, || line.trim_end().into())
+    };
+    Box::new(
+        lines
+            .filter(|line| !line.as_ref().is_ok_and(|(_, line)| line.trim().is_empty()))
+            .map(move |line| line.map(row)),
+    )
+}

@@ -1,0 +1,188 @@
+//! CSV as spreadsheets save it.
+
+use std::io::BufRead;
+use std::path::Path;
+
+use csv::{ReaderBuilder, StringRecord};
+use serde_json::{Map, Value};
+
+use super::rows::{Input, Inputs, unreadable};
+use crate::data::text::excerpt;
+use crate::data::{Schema, from_json_or_text};
+
+/// How many records decide the separator and the header.
+const SAMPLE: usize = 20;
+/// A last record that we add. A quote that is never closed swallows it, and would otherwise pass unseen.
+const END: &str = "\u{0}end";
+
+struct Column<'a> {
+    name: String,
+    schema: Option<&'a Value>,
+}
+
+pub(super) fn rows<'a>(
+    path: &'a Path,
+    mut text: impl BufRead + 'a,
+    schema: Option<&'a Schema>,
+) -> Result<Inputs<'a>, String> {
+    let start = text.fill_buf().map_err(|error| unreadable(path, error))?;
+    let declared = start.strip_prefix(b"sep=").and_then(|rest| rest.first().copied());
+    let separator = declared.unwrap_or_else(|| separator(start));
+    let records = reader(separator).from_reader(text.chain(std::io::Cursor::new(format!("\n{END}")))).into_records();
+    let records = records.skip(declared.is_some().into()).map(move |record| match record {
+        Ok(record)
+            if record.len() > 1 && record.iter().any(|cell| cell.ends_with(END))
+                || record[0].len() > END.len() && record[0].ends_with(END) =>
+        {
+            Err(unreadable(path, format!("a quote on line {} is never closed", line(&record))))
+        }
+        Ok(record) => Ok(record),
+        Err(error) => Err(unreadable(
+            path,
+            format!(
+                "line {} is not UTF-8 text; save the file as CSV UTF-8",
+                error.position().map_or(0, csv::Position::line)
+            ),
+        )),
+    });
+    let mut records =
+        records.filter(|record| !record.as_ref().is_ok_and(|record| filled(record) == 0 || &record[0] == END));
+    let mut sample: Vec<_> = records.by_ref().take(SAMPLE).collect::<Result<_, _>>()?;
+    let at = header_index(&sample, schema).map_err(|cause| unreadable(path, cause))?;
+    let Some(header) = sample.drain(..sample.len().min(at + 1)).next_back() else {
+        return Ok(Box::new(std::iter::empty()));
+    };
+    let columns = columns(&header, schema).map_err(|cause| unreadable(path, cause))?;
+    let row = move |record: StringRecord| {
+        let value = object(&record, &columns, separator)
+            .map_err(|cause| format!("{}:{}: {cause}", path.display(), line(&record)));
+        Input::new(value, || record.iter().collect())
+    };
+    Ok(Box::new(sample.into_iter().map(Ok).chain(records).map(move |record| record.map(&row))))
+}
+
+fn reader(separator: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true);
+    builder
+}
+
+fn line(record: &StringRecord) -> u64 {
+    record.position().map_or(0, csv::Position::line)
+}
+
+fn filled(record: &StringRecord) -> usize {
+    record.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+/// The one that makes the most of the first records as wide as the first that it splits.
+fn separator(start: &[u8]) -> u8 {
+    let fit = |separator: &u8| {
+        let widths: Vec<_> = reader(*separator)
+            .from_reader(start)
+            .into_byte_records()
+            .take(SAMPLE)
+            .flatten()
+            .map(|record| record.len())
+            .collect();
+        let header = widths.iter().find(|width| **width > 1);
+        (widths.first() == header, widths.iter().filter(|width| Some(*width) == header).count(), header.copied())
+    };
+    let best = [b'|', b'\t', b';', b','].into_iter().max_by_key(fit).unwrap_or(b',');
+    // A table of one column has no separator, and a comma in a cell is in quotes.
+    if fit(&best).1 == 0 { b',' } else { best }
+}
+
+/// Titles above the header are passed over, where it is plain that they are titles.
+fn header_index(sample: &[StringRecord], schema: Option<&Schema>) -> Result<usize, String> {
+    let names_a_field = |record: &StringRecord| {
+        record.iter().any(|cell| schema.is_some_and(|schema| schema.property(cell.trim()).is_some()))
+    };
+    if let Some(index) = sample.iter().position(names_a_field) {
+        return Ok(index);
+    }
+    let index = sample.iter().position(|record| filled(record) > 1).unwrap_or(0);
+    let Some(title) = index.checked_sub(1).map(|before| &sample[before]) else { return Ok(0) };
+    // The reader counts a record from the blank lines before it, so a gap shows in the line of the one after.
+    let is_set_apart = sample.get(index + 1).is_some_and(|next| line(next) > line(title) + 2)
+        && sample[index].iter().all(|cell| !cell.contains('\n'));
+    if title.len() == sample[index].len() || is_set_apart {
+        return Ok(index);
+    }
+    Err(format!(
+        "line {} has one cell, and line {} has {}. If the first is a title, remove it; if it is the header, put each cell below in quotes",
+        line(title),
+        line(&sample[index]),
+        sample[index].len()
+    ))
+}
+
+fn columns<'a>(header: &StringRecord, schema: Option<&'a Schema>) -> Result<Vec<Column<'a>>, String> {
+    let mut columns: Vec<Column<'_>> = Vec::new();
+    for cell in header.iter().map(str::trim) {
+        let known = schema.and_then(|schema| schema.json["properties"].as_object()).into_iter().flat_map(Map::keys);
+        let name = known
+            .filter(|name| name.to_lowercase() == cell.to_lowercase())
+            .max_by_key(|name| *name == cell)
+            .map_or(cell, String::as_str);
+        if !name.is_empty() && columns.iter().any(|column| column.name == name) {
+            return Err(format!("the header on line {} has `{name}` twice", line(header)));
+        }
+        columns.push(Column { name: name.into(), schema: schema.and_then(|schema| schema.property(name)) });
+    }
+    Ok(columns)
+}
+
+fn object(record: &StringRecord, columns: &[Column<'_>], separator: u8) -> Result<Value, String> {
+    let is_named = |index: usize| columns.get(index).is_some_and(|column| !column.name.is_empty());
+    if let Some((index, cell)) =
+        record.iter().enumerate().find(|(index, cell)| !is_named(*index) && !cell.trim().is_empty())
+    {
+        return Err(format!(
+            "cell {} (`{}`) has no name in the header; a cell that holds the separator must be in quotes",
+            index + 1,
+            excerpt(cell, 40)
+        ));
+    }
+    let named = columns.iter().enumerate().filter(|(index, _)| is_named(*index));
+    Ok(named
+        .filter_map(|(index, column)| {
+            Some((&column.name, typed(record.get(index).unwrap_or_default(), column.schema, separator)?))
+        })
+        .collect())
+}
+
+/// The cell as the type that its schema names. One that does not fit stays text, for the schema to refuse.
+fn typed(cell: &str, schema: Option<&Value>, separator: u8) -> Option<Value> {
+    let Some(schema) = schema else { return Some(cell.into()) };
+    let allows = |kind: &str| {
+        schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|each| each == kind))
+    };
+    let (is_text, trimmed) = (allows("string") || schema.get("type").is_none(), cell.trim());
+    match &*trimmed.to_lowercase() {
+        "" if schema.get("default").is_some() => None,
+        _ if is_text => Some(cell.into()),
+        "" => allows("null").then_some(Value::Null),
+        "true" | "yes" | "1" if allows("boolean") => Some(true.into()),
+        "false" | "no" | "0" if allows("boolean") => Some(false.into()),
+        _ if allows("number") || allows("integer") => Some(number(trimmed, separator).unwrap_or(cell.into())),
+        _ => Some(from_json_or_text(trimmed)),
+    }
+}
+
+/// Where commas do not separate cells, one may be the decimal mark. `1,234` and `1.234` could then mean either.
+fn number(text: &str, separator: u8) -> Option<Value> {
+    let could_be_thousands = |mark| {
+        text.split_once(mark).is_some_and(|(whole, rest): (&str, &str)| {
+            rest.len() == 3 && (1..=3).contains(&whole.trim_start_matches(['-', '0']).len())
+        })
+    };
+    if could_be_thousands(',') || separator == b';' && could_be_thousands('.') {
+        return None;
+    }
+    let text = if separator == b',' { text.into() } else { text.replace(',', ".") };
+    text.parse::<i64>()
+        .map(Value::from)
+        .ok()
+        .or_else(|| text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::from))
+}

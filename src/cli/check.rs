@@ -1,0 +1,36 @@
+//! `check` and `convert`.
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, Outcome, output};
+use crate::Registry;
+use crate::load::load;
+use crate::run::Job;
+use crate::source::{Diagnostics, Source};
+
+pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf]) -> Outcome {
+    let mut exit = Exit::Succeeded;
+    for file in flows {
+        match Job::new(file, agents).and_then(|job| job.check(Registry::new())) {
+            Ok((_, checked)) => {
+                output::diagnostics(checked.warnings());
+                output::text(format!("{}: ok", file.display()));
+            }
+            Err(problems) => {
+                output::diagnostics(&problems);
+                exit = Exit::Refused;
+            }
+        }
+    }
+    Ok(exit)
+}
+
+pub(super) fn convert(file: &Path) -> Outcome {
+    let loaded = load(&Source::read(file)?)?;
+    let problems = Diagnostics::from(loaded.problems);
+    if problems.has_errors() {
+        return Err(problems.into());
+    }
+    output::diagnostics(&problems);
+    Ok(output::text(format!("{:#}", serde_json::json!(loaded.flow))))
+}

@@ -1,0 +1,102 @@
+//! The command line. Standard output is the result alone; all else goes to standard error.
+
+mod arguments;
+mod batch;
+mod check;
+mod interactions;
+mod logs;
+mod output;
+mod person;
+mod progress;
+mod run;
+mod runs;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::source::{Diagnostic, Diagnostics};
+use crate::{Flow, Store};
+use arguments::{Arguments, Command};
+
+/// The exit statuses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Succeeded = 0,
+    Failed = 1,
+    /// A bad flow or usage: nothing was spent.
+    Refused = 2,
+    Waiting = 3,
+}
+
+/// Why a command did not start.
+struct Refusal(Diagnostics);
+
+type Outcome = Result<Exit, Refusal>;
+
+impl From<Diagnostics> for Refusal {
+    fn from(diagnostics: Diagnostics) -> Self {
+        Self(diagnostics)
+    }
+}
+
+impl From<Diagnostic> for Refusal {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(diagnostic.into())
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Diagnostic::error(message).into()
+    }
+}
+
+impl From<crate::Error> for Refusal {
+    fn from(error: crate::Error) -> Self {
+        if let crate::Error::Invalid(diagnostics) = error { Self(diagnostics) } else { error.to_string().into() }
+    }
+}
+
+/// Runs the command that the process's arguments give.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = logs::start(arguments.log).map_err(Refusal::from).and_then(|_logs| dispatch(arguments.command));
+    let exit = outcome.unwrap_or_else(|Refusal(diagnostics)| {
+        output::diagnostics(&diagnostics);
+        Exit::Refused
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> Outcome {
+    let store = Store::from_env();
+    match command {
+        Command::Run(arguments) => block_on(run::start(arguments, &store)),
+        Command::Resume(arguments) => block_on(run::resume(arguments, &store)),
+        Command::Batch(arguments) => block_on(batch::start(arguments, &store)),
+        Command::Check { flows, agents } => check::check(&flows, &agents),
+        Command::Convert { flow } => check::convert(&flow),
+        Command::Schema => Ok(output::text(format!("{:#}", Flow::file_schema()))),
+        Command::Runs(arguments) => runs::list(&arguments, &store),
+        Command::Show { run, json } => show::show(&run, json, &store),
+        Command::Prune(arguments) => runs::prune(&arguments, &store),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "nestflow", &mut script);
+            Ok(output::text(String::from_utf8_lossy(&script).trim_end()))
+        }
+    }
+}
+
+/// On this thread alone: a run's own work is too little to be worth handing between threads.
+fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| format!("cannot start: {error}"))?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}

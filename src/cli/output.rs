@@ -1,0 +1,64 @@
+//! Writing to the two streams. A reader that has gone away is no error.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use console::style;
+use serde::Serialize;
+
+use super::{Exit, logs};
+use crate::source::{Diagnostic, Diagnostics};
+
+/// Prints a result and a line end.
+pub(super) fn text(text: impl Display) -> Exit {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            diagnostics(&Diagnostic::error(format!("cannot write the result: {error}")).into());
+            Exit::Failed
+        }
+        _ => Exit::Succeeded,
+    }
+}
+
+/// Indented for a person, and on one line for a program.
+pub(super) fn json(value: &impl Serialize) -> Exit {
+    let written =
+        if io::stdout().is_terminal() { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
+    text(written.expect("our types serialise"))
+}
+
+/// Tells the user something. Where standard error is a JSON log, it stays one.
+pub(super) fn say(message: impl Display) {
+    if logs::is_json() {
+        tracing::warn!("{}", console::strip_ansi_codes(&message.to_string()));
+    } else {
+        let _ = writeln!(io::stderr(), "{message}");
+    }
+}
+
+pub(super) fn aside(message: impl Display) {
+    say(style(message).for_stderr().dim());
+}
+
+pub(super) fn warn(message: &str) {
+    if !logs::is_on() {
+        super::progress::suspend(|| diagnostics(&Diagnostic::warning(message).into()));
+    }
+}
+
+pub(super) fn diagnostics(diagnostics: &Diagnostics) {
+    if !diagnostics.is_empty() {
+        say(diagnostics.render(console::colors_enabled_stderr()));
+    }
+}
+
+/// `12 ms`, `3.4 s`, `2 min 5 s`
+pub(super) fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{} ms", time.as_millis()),
+        1..100 => format!("{:.1} s", time.as_secs_f64()),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}

@@ -1,0 +1,116 @@
+//! `show`: a stored run as a tree.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use console::style;
+
+use super::{Outcome, output, person};
+use crate::data::text::inert;
+use crate::model::Usage;
+use crate::run::story::{Scene, Story};
+use crate::run::trace::{self, Line};
+use crate::{Answer, Outcome as Ended, Store};
+
+pub(super) fn show(id: &str, as_json: bool, store: &Store) -> Outcome {
+    let story = Story::read(store, id)?;
+    if as_json {
+        return Ok(output::json(&story.to_json()));
+    }
+    let mut page = Page(format!("{}\n", style(format!("run {id} {}: {}", story.status, story.past.usage)).bold()));
+    if !story.past.setup.input.is_null() {
+        page.field(0, "input", &story.past.setup.input.to_string());
+    }
+    for (index, line) in story.lines.iter().enumerate() {
+        page.scene(line, story.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
+    }
+    if let Some(error) = &story.past.error {
+        page.field(0, "error", error);
+    }
+    for question in &story.past.waiting {
+        let _ = writeln!(page.0, "\n{}", person::heading(question));
+        page.field(0, &format!("request {}", question.id), &person::shown(question));
+    }
+    Ok(output::text(page.0.trim_end()))
+}
+
+struct Page(String);
+
+impl Page {
+    fn scene(&mut self, Line { depth, place, item }: &Line<Scene>, has_children: bool) {
+        let (depth, below) = (*depth, depth + 1);
+        let mut heading = |name: Option<&str>, what: &str, facts: String| {
+            let _ = writeln!(
+                self.0,
+                "{}{}  {}",
+                "  ".repeat(depth),
+                style(inert(&trace::label(place, name, what))).bold(),
+                style(facts).dim()
+            );
+            self.0.truncate(self.0.trim_end().len());
+            self.0.push('\n');
+        };
+        let facts = |ms: u64, usage: Option<Usage>| {
+            [output::duration(Duration::from_millis(ms))]
+                .into_iter()
+                .chain(usage.map(|usage| usage.to_string()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        match item {
+            Scene::Step(step) => {
+                heading(step.name.as_deref(), &step.agent, facts(step.ms, step.usage));
+                // A named step's value is shown even when what is beneath it shows how it came about.
+                if !has_children || step.name.is_some() || depth == 0 {
+                    self.outcome(below, "value", Some(&step.outcome));
+                }
+            }
+            Scene::Chat { request, reply, error, ms, .. } => {
+                let cached = if reply.as_ref().is_some_and(|reply| reply.cached) { ", cached" } else { "" };
+                heading(None, &format!("model {}", request.model), facts(*ms, reply.as_ref().map(Usage::of)) + cached);
+                for message in &request.messages {
+                    message.attachments.iter().for_each(|file| self.field(below, "attached", &file.name));
+                    self.field(below, &format!("{:?}", message.role).to_lowercase(), &message.content);
+                }
+                reply
+                    .iter()
+                    .filter(|reply| !reply.text.is_empty())
+                    .for_each(|reply| self.field(below, "reply", &reply.text));
+                reply
+                    .iter()
+                    .flat_map(|reply| &reply.tool_calls)
+                    .for_each(|call| self.field(below, "calls", &format!("{}({})", call.name, call.arguments)));
+                error.iter().for_each(|error| self.field(below, "failed", error));
+            }
+            Scene::Call { function, argument, outcome, .. } => {
+                heading(None, &format!("function {function}"), String::new());
+                self.field(below, "argument", &argument.to_string());
+                self.outcome(below, "result", outcome.as_ref());
+            }
+            Scene::Answer { answered, .. } => {
+                heading(None, if answered.is_automatic { "--yes" } else { "a person" }, String::new());
+                match &answered.answer {
+                    Answer::Approve => self.field(below, "approved", ""),
+                    Answer::Reject(feedback) => self.field(below, "rejected", feedback),
+                    Answer::Value(value) => self.field(below, "gave", &crate::data::as_text(value)),
+                }
+            }
+        }
+    }
+
+    fn outcome(&mut self, depth: usize, label: &str, outcome: Option<&Ended>) {
+        match outcome {
+            Some(Ended::Value(value)) => self.field(depth, label, &value.to_string()),
+            Some(Ended::Failed(cause)) => self.field(depth, "failed", cause),
+            Some(Ended::Skipped) => self.field(depth, "skipped", ""),
+            Some(Ended::Waiting) => self.field(depth, "waiting", ""),
+            None => self.field(depth, "unfinished", ""),
+        }
+    }
+
+    fn field(&mut self, depth: usize, label: &str, text: &str) {
+        let indent = "  ".repeat(depth);
+        let text = inert(text).replace('\n', &format!("\n{indent}{}", " ".repeat(label.len() + 2)));
+        let _ = writeln!(self.0, "{indent}{}{}{text}", style(label).cyan(), if text.is_empty() { "" } else { ": " });
+    }
+}

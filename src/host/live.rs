@@ -1,0 +1,189 @@
+//! The host that really calls models and functions, in this process.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tracing::Instrument;
+
+use super::ledger::unpriced;
+use super::{Cache, Ledger, Reuse, keyed, timer};
+use crate::check::Checked;
+use crate::data::{Data, Digest};
+use crate::flow::Path;
+use crate::interpret::{
+    Answer, Answered, Chat, Event, FailureKind, Fate, Host, Invocation, Observer, Question, QuestionKind, Stop,
+};
+use crate::model::{Reply, Route, Router, Tokens, key_variables};
+use crate::registry::Workbench;
+use crate::source::Diagnostic;
+
+/// Answers a question, or with `None` leaves it waiting.
+pub(crate) type Person = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>;
+/// Gives the outcome of a function call in its place, or with `None` lets it run.
+pub(crate) type StandIn = Arc<dyn Fn(Invocation<'_>) -> Option<Result<Data, Stop>> + Send + Sync>;
+
+/// Who answers questions.
+#[derive(Clone, Default)]
+pub(crate) struct People {
+    pub approve_all: bool,
+    pub person: Option<Person>,
+}
+
+pub(crate) struct Live<'a> {
+    pub ledger: Ledger,
+    pub observer: Option<Arc<dyn Observer>>,
+    /// Whether anyone wants replies piece by piece.
+    pub streams: bool,
+    pub people: People,
+    pub cache: Option<Cache>,
+    pub reuse: Option<Reuse>,
+    pub stand_in: Option<StandIn>,
+    pub bench: Workbench,
+    flow: &'a Checked,
+    routes: Mutex<HashMap<String, Arc<Route>>>,
+}
+
+impl<'a> Live<'a> {
+    pub fn new(flow: &'a Checked) -> Self {
+        let declared = flow.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
+        let tokens = flow.needs.servers.iter().filter_map(|need| need.server.spec.token_env.as_deref());
+        let key_names = declared.chain(tokens).map(String::from).chain(key_variables().map(String::from)).collect();
+        let (ledger, observer, streams, people, cache, reuse, stand_in, routes) = Default::default();
+        Self {
+            bench: Workbench::new(&flow.registry, key_names),
+            flow,
+            observer,
+            ledger,
+            streams,
+            people,
+            cache,
+            reuse,
+            stand_in,
+            routes,
+        }
+    }
+
+    /// What this machine lacks for the flow. `is_priced` says that a budget in dollars covers all of it.
+    pub fn unmet_needs(&self, is_priced: bool) -> Vec<Diagnostic> {
+        let models = self.flow.needs.models.iter().filter_map(|(name, need)| {
+            let cause = match self.route(name) {
+                Ok(route) if (is_priced || need.is_priced) && route.cost(Tokens::default()).is_none() => unpriced(name),
+                Ok(_) => return None,
+                Err(cause) => cause,
+            };
+            let (message, help) =
+                cause.split_once('\n').map_or((&*cause, None), |(message, help)| (message, Some(help.to_owned())));
+            Some(Diagnostic { help, ..Diagnostic::error(message).at(need.place.clone()) })
+        });
+        // A program that is given by its path may be one that an earlier step builds.
+        let programs = self
+            .flow
+            .needs
+            .programs
+            .iter()
+            .filter(|(program, need)| self.stand_in.is_none() && !need.is_optional && program.is_relative());
+        let missing = programs.filter(|(program, _)| which::which(program).is_err());
+        models
+            .chain(missing.map(|(program, need)| {
+                Diagnostic::error(format!("the program `{}` is not on PATH", program.display())).at(need.place.clone())
+            }))
+            .collect()
+    }
+
+    pub(super) fn emit(&self, event: Event) {
+        if let Some(observer) = &self.observer {
+            observer.observe(event);
+        }
+    }
+
+    fn route(&self, name: &str) -> Result<Arc<Route>, String> {
+        if name.is_empty() {
+            return Err("no model is given\npass --model openai/gpt-4o-mini, say; or set NESTFLOW_MODEL, or `model` in the flow file".into());
+        }
+        let mut routes = self.routes.lock();
+        if !routes.contains_key(name) {
+            let Checked { registry, providers, prices, .. } = self.flow;
+            let (backend, base_url) = (registry.backend.as_ref(), registry.base_url.as_deref());
+            let router =
+                Router { env: &registry.env, connections: &registry.connections, backend, base_url, providers, prices };
+            routes.insert(name.into(), router.route(name)?.into());
+        }
+        Ok(routes[name].clone())
+    }
+
+    async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
+        let route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+        let key = (self.reuse.is_some() || self.cache.is_some()).then(|| keyed(chat).1);
+        let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
+        if let Some(reply) = self
+            .reuse
+            .as_ref()
+            .zip(key)
+            .and_then(|(reuse, key)| reuse.take(key, chat.path))
+            .filter(|reply| (chat.fate)(reply) != Fate::Failed)
+        {
+            return Ok(free(reply));
+        }
+        let warn = |message| self.emit(Event::Warning(message));
+        let cache = self.cache.as_ref().map(|cache| (cache, Digest::of(&(key, &route.address))));
+        if let Some((cache, key)) = cache
+            && let Some(reply) = cache.get(key, &warn).await.filter(|reply| (chat.fate)(reply) == Fate::Accepted)
+        {
+            return Ok(free(reply));
+        }
+        // The reservation is settled last, so that the reply is stored before a call that waits on it can fail the run.
+        let (reply, _reservation) = self.send(chat, &route).await?;
+        if let Some((cache, key)) = cache.filter(|_| (chat.fate)(&reply) == Fate::Accepted) {
+            cache.put(key, &reply, &warn).await;
+        }
+        Ok(reply)
+    }
+}
+
+impl Host for Live<'_> {
+    fn chat<'a>(&'a self, chat: &'a Chat<'a>) -> BoxFuture<'a, Result<Reply, Stop>> {
+        Box::pin(self.reply(chat))
+    }
+
+    fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>> {
+        let Invocation { callee, argument, is_approved, .. } = invocation;
+        let name = &*callee.name;
+        let span = tracing::info_span!(
+            "function",
+            otel.name = format_args!("execute_tool {name}"),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = name
+        );
+        let call = async move {
+            if let Some(outcome) = self.stand_in.as_ref().and_then(|stand_in| stand_in(invocation)) {
+                return outcome;
+            }
+            callee
+                .call(argument, is_approved, &self.bench)
+                .await
+                .and_then(Data::built)
+                .map_err(|cause| FailureKind::Function.stop(cause))
+        };
+        Box::pin(call.instrument(span))
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>> {
+        Box::pin(async move {
+            if self.people.approve_all && matches!(question.kind, QuestionKind::Approval | QuestionKind::Call) {
+                return Ok(Answered { answer: Answer::Approve, is_automatic: true });
+            }
+            let answer = if let Some(person) = &self.people.person { person(question.clone()).await } else { None };
+            let answer = answer.ok_or_else(|| Stop::Parked(vec![question.clone()]))?;
+            question.admits(&answer)?;
+            Ok(Answered { answer, is_automatic: false })
+        })
+    }
+
+    fn wait<'a>(&'a self, _: &'a Path, time: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
+        Box::pin(timer::wait(time, pauses))
+    }
+}

@@ -1,0 +1,40 @@
+//! Hosts, which perform the interpreter's effects. They stack:
+//!
+//! ```text
+//! Recorder ▸ Journalled ▸ Replay or Live ▸ reuse ▸ cache ▸ budget ▸ limiter ▸ retries ▸ model
+//! ```
+
+mod cache;
+mod calls;
+mod journalled;
+mod ledger;
+mod live;
+mod recording;
+mod replay;
+mod reuse;
+mod timer;
+
+use serde_json::value::RawValue;
+
+pub use cache::Cache;
+pub(crate) use journalled::Journalled;
+pub(crate) use ledger::Ledger;
+pub(crate) use live::{Live, People, Person, StandIn};
+pub(crate) use recording::{Recorder, Recording};
+pub(crate) use replay::Replay;
+pub(crate) use reuse::Reuse;
+
+use crate::data::Digest;
+use crate::interpret::{Chat, Invocation};
+
+/// A request as JSON, and its key: the same for the same request, sample, item and attempt, wherever the node stands.
+fn keyed(chat: &Chat<'_>) -> (Box<RawValue>, Digest) {
+    let request = serde_json::value::to_raw_value(chat.request).expect("a request serialises");
+    let key = Digest::of(&(Digest::of_bytes(request.get().as_bytes()), chat.path.ordinals()));
+    (request, key)
+}
+
+/// As [`keyed`], for a function call.
+fn key_of(invocation: Invocation<'_>) -> Digest {
+    Digest::of(&(&invocation.callee.name, invocation.argument, invocation.path.ordinals()))
+}

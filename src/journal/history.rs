@@ -1,0 +1,147 @@
+//! What a journal says has happened, arranged for going on from there.
+
+use std::collections::{HashMap, HashSet};
+
+use super::record::FORMAT;
+use super::{Amount, Ending, Reader, Record, Setup};
+use crate::data::{Data, Digest};
+use crate::interpret::{Answer, Answered, FailureKind, Handled, Outcome, Question, QuestionKind};
+use crate::model::{Reply, Usage};
+
+/// All that a run has stored.
+pub(crate) struct Past {
+    pub setup: Setup,
+    /// How its last process ended, unless that died or still runs.
+    pub ending: Option<Ending>,
+    pub error: Option<String>,
+    pub waiting: Vec<Question>,
+    pub usage: Usage,
+    /// What each cap has been charged, by its id, and under the empty id the whole run.
+    pub spent: HashMap<String, Amount>,
+    pub calls_sent: u64,
+    /// By row, of a batch; only rows that have not succeeded have one.
+    pub histories: HashMap<Option<usize>, History>,
+    /// Where each row that has succeeded is recorded, or 0.
+    pub rows: Vec<u64>,
+}
+
+/// The effects of one run, or of one row.
+#[derive(Default)]
+pub(crate) struct History {
+    pub replies: HashMap<(String, Digest), Reply>,
+    pub functions: HashMap<(String, Digest), Progress>,
+    pub handled: HashMap<String, (Digest, Handled)>,
+    pub answers: HashMap<String, (QuestionKind, Answered)>,
+    /// The paths of the steps that have their value.
+    pub finished: HashSet<String>,
+}
+
+/// How far the calls of one function with one argument have got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub starts: usize,
+    /// Whether the last start has no outcome.
+    pub is_open: bool,
+    pub result: Option<Data>,
+}
+
+/// The row of a path that starts `[row 7]`.
+fn row_of(path: &str) -> Option<usize> {
+    path.strip_prefix("[row ")?.split_once(']')?.0.parse().ok()
+}
+
+impl Past {
+    /// Reads every record, showing each to `visit` first.
+    pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
+        match reader.read()? {
+            Some(Record::Run { format: FORMAT, .. }) => {}
+            Some(Record::Run { format, .. }) => {
+                return Err(format!(
+                    "this journal has format {format}, which a later nestflow wrote; this one reads {FORMAT}"
+                ));
+            }
+            _ => return Err(reader.damaged("it does not start as a journal does")),
+        }
+        let Some(Record::Setup(setup)) = reader.read()? else {
+            return Err(reader.damaged("it ends before the run's settings"));
+        };
+        let (ending, error, waiting, usage, spent, calls_sent, histories, rows) = Default::default();
+        let mut past =
+            Self { setup: setup.into_owned(), ending, error, waiting, usage, spent, calls_sent, histories, rows };
+        let mut unpaid = HashMap::new();
+        while let (offset, Some(record)) = (reader.offset, reader.read()?) {
+            visit(&record);
+            match record {
+                Record::Sent { call, caps, worst } => {
+                    past.calls_sent = past.calls_sent.max(call + 1);
+                    unpaid.insert(call, (caps.into_owned(), worst));
+                }
+                Record::Paid { call, usage, charged } => {
+                    past.charge(unpaid.remove(&call).unwrap_or_default().0, usage, charged)
+                }
+                record => past.add(record, offset),
+            }
+        }
+        unpaid.into_values().for_each(|(caps, worst)| past.charge(caps, Usage::UNKNOWN, worst));
+        Ok(past)
+    }
+
+    fn charge(&mut self, caps: Vec<String>, usage: Usage, amount: Option<Amount>) {
+        self.usage += usage;
+        for cap in caps.into_iter().filter(|cap| !cap.is_empty()).chain([String::new()]) {
+            *self.spent.entry(cap).or_default() += amount.unwrap_or(Amount::of(usage));
+        }
+    }
+
+    pub fn history(&mut self, path: &str) -> &mut History {
+        self.histories.entry(row_of(path)).or_default()
+    }
+
+    pub fn add(&mut self, record: Record<'_>, offset: u64) {
+        match record {
+            Record::Resumed { budget } => (self.setup.budget, self.ending, self.error) = (budget, None, None),
+            Record::Chat { path, key, reply: Some(reply), error: None, .. } => {
+                _ = self.history(&path).replies.insert((path.to_string(), key), reply.into_owned())
+            }
+            Record::Began { path, key, .. } => {
+                let progress = self.history(&path).functions.entry((path.to_string(), key)).or_default();
+                (progress.starts, progress.is_open) = (progress.starts + 1, true);
+            }
+            Record::Returned { path, key, outcome } => {
+                let progress = self.history(&path).functions.entry((path.to_string(), key)).or_default();
+                (progress.is_open, progress.result) =
+                    (false, if let Outcome::Value(value) = outcome { Some(value) } else { None });
+            }
+            Record::Handled { path, digest, handled } => {
+                _ = self.history(&path).handled.insert(path.to_string(), (digest, handled.into_owned()))
+            }
+            Record::Answer { id, path, kind, answered } => {
+                self.waiting.retain(|question| question.id != id);
+                self.history(&path).answers.insert(id.into_owned(), (kind, answered.into_owned()));
+            }
+            Record::Step(step) if !matches!(step.outcome, Outcome::Failed(_) | Outcome::Waiting) => {
+                _ = self.history(&step.path).finished.insert(step.path.clone())
+            }
+            Record::Row(row) => {
+                self.rows.resize(self.rows.len().max(row.number + 1), 0);
+                self.rows[row.number] = offset;
+                self.histories.remove(&Some(row.number));
+                self.spent.retain(|cap, _| row_of(cap) != Some(row.number));
+            }
+            Record::Stopped { waiting, error, kind } => {
+                (self.waiting, self.error) = (waiting.into_owned(), error.map(String::from));
+                if kind == Some(FailureKind::Rejected) {
+                    // The rejection that failed the run is reopened. Those that were handled are not entered again.
+                    let is_final = |(kind, answered): &(QuestionKind, Answered)| {
+                        *kind != QuestionKind::Approval && matches!(answered.answer, Answer::Reject(_))
+                    };
+                    self.histories
+                        .values_mut()
+                        .for_each(|history| history.answers.retain(|_, answer| !is_final(answer)));
+                }
+            }
+            Record::Ended(ending) => self.ending = Some(ending),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What runs store of themselves, so that they can be resumed, shown and reused. `docs/runs.md` has the format.
+
+mod history;
+mod log;
+mod record;
+mod store;
+
+pub(crate) use history::{History, Past, Progress};
+pub(crate) use log::{Journal, Reader};
+pub use record::Status;
+pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord};
+pub(crate) use store::private_folder;
+pub use store::{RunSummary, Store};

@@ -1,0 +1,209 @@
+//! The records of a journal. A change to their shape needs a new [`FORMAT`] and a migration.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::data::{Data, Digest};
+use crate::flow::Budget;
+use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step};
+use crate::model::{Reply, Usage};
+
+pub(super) const FORMAT: u32 = 1;
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record<'a> {
+    /// The first. `started` is in seconds since 1970.
+    Run {
+        format: u32,
+        title: String,
+        started: u64,
+    },
+    /// The second.
+    Setup(Cow<'a, Setup>),
+    /// The run goes on, with this budget.
+    Resumed {
+        budget: Budget,
+    },
+    /// A request is about to leave. Until it is paid, it counts at its worst case against these caps.
+    Sent {
+        call: u64,
+        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        caps: Cow<'a, [String]>,
+        worst: Option<Amount>,
+    },
+    Paid {
+        call: u64,
+        usage: Usage,
+        charged: Option<Amount>,
+    },
+    /// `key` is the digest of the request and the path's ordinals. A failed reply is kept only to be shown.
+    Chat {
+        path: Cow<'a, str>,
+        key: Digest,
+        request: Cow<'a, RawValue>,
+        reply: Option<Cow<'a, Reply>>,
+        error: Option<Cow<'a, str>>,
+        ms: u64,
+    },
+    /// A function is about to start. `key` is the digest of its name and argument.
+    Began {
+        path: Cow<'a, str>,
+        key: Digest,
+        function: Cow<'a, str>,
+        argument: Data,
+    },
+    Returned {
+        path: Cow<'a, str>,
+        key: Digest,
+        outcome: Outcome,
+    },
+    Handled {
+        path: Cow<'a, str>,
+        digest: Digest,
+        handled: Cow<'a, Handled>,
+    },
+    Answer {
+        id: Cow<'a, str>,
+        path: Cow<'a, str>,
+        kind: QuestionKind,
+        answered: Cow<'a, Answered>,
+    },
+    /// Kept only to be shown.
+    Step(StepRecord),
+    /// A row of a batch has succeeded.
+    Row(Row),
+    /// What the run that is about to end waits for, or why it failed.
+    Stopped {
+        waiting: Cow<'a, [Question]>,
+        error: Option<Cow<'a, str>>,
+        kind: Option<FailureKind>,
+    },
+    /// Always short, so that a listing finds it at the file's end.
+    Ended(Ending),
+}
+
+impl Record<'static> {
+    pub fn answer(question: &Question, answered: &Answered) -> Self {
+        let Question { id, path, kind, .. } = question.clone();
+        Self::Answer { id: id.into(), path: path.into(), kind, answered: Cow::Owned(answered.clone()) }
+    }
+}
+
+/// What a run started with.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub input: Data,
+    pub budget: Budget,
+    /// The files and options of a run that a file started.
+    pub job: Option<Value>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub status: Status,
+    pub usage: Usage,
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It has its value.
+    Succeeded,
+    /// It failed or was cancelled, and can be resumed.
+    Failed,
+    /// It waits for a person.
+    Waiting,
+    /// A process is running it. Only listings say this.
+    Running,
+    /// Its process died, and it can be resumed. Only listings say this.
+    Interrupted,
+    /// Its journal cannot be read. Only listings say this.
+    Damaged,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What counts against a budget.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Amount {
+    pub usd: f64,
+    pub tokens: u64,
+    pub calls: u64,
+}
+
+impl Amount {
+    /// As much of `usage` as is known.
+    pub fn of(usage: Usage) -> Self {
+        Self { usd: usage.cost_usd.unwrap_or(0.0), tokens: usage.tokens(), calls: usage.calls }
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self {
+            usd: self.usd + other.usd,
+            tokens: self.tokens.saturating_add(other.tokens),
+            calls: self.calls + other.calls,
+        };
+    }
+}
+
+impl std::ops::SubAssign for Amount {
+    fn sub_assign(&mut self, other: Self) {
+        *self = Self {
+            usd: self.usd - other.usd,
+            tokens: self.tokens.saturating_sub(other.tokens),
+            calls: self.calls - other.calls,
+        };
+    }
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StepRecord {
+    pub path: String,
+    pub agent: String,
+    pub name: Option<String>,
+    pub outcome: Outcome,
+    /// None if it used nothing.
+    pub usage: Option<Usage>,
+    pub ms: u64,
+    /// Whether a used file holds its node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_used: bool,
+}
+
+impl From<&Step> for StepRecord {
+    fn from(step: &Step) -> Self {
+        Self {
+            path: step.id.path.to_string(),
+            agent: step.id.agent().into(),
+            name: step.id.name().map(String::from),
+            outcome: step.outcome.clone(),
+            usage: Some(step.usage).filter(|usage| usage.calls > 0),
+            ms: step.elapsed.as_millis() as u64,
+            is_used: step.id.site.is_used,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub number: usize,
+    /// The digest of its input, in case the rows have been edited since.
+    pub input: Digest,
+    pub output: Data,
+}

@@ -1,0 +1,224 @@
+//! A folder of journals, one file for each run, so that any number of processes can use it at once.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::record::FORMAT;
+use super::{Journal, Past, Reader, Record, Setup, Status};
+use crate::data::text::nearest;
+use crate::interpret::Stop;
+use crate::model::Usage;
+
+const EXTENSION: &str = "journal";
+
+/// Where runs are journalled. Its files are readable by their owner alone, and none is made until a run starts.
+#[derive(Debug, Clone)]
+pub struct Store {
+    home: PathBuf,
+}
+
+/// One line of [`Store::runs`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// The run's id.
+    pub id: String,
+    /// Its flow file, or else its root's name.
+    pub title: String,
+    /// When it started.
+    pub started: SystemTime,
+    /// Where it stands.
+    pub status: Status,
+    /// What it had used when it last stopped by itself.
+    pub usage: Option<Usage>,
+}
+
+impl Store {
+    /// The store in the folder `home`.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        Self { home: home.into() }
+    }
+
+    /// The command line's store: `NESTFLOW_HOME`, or else `.nestflow`.
+    pub fn from_env() -> Self {
+        Self::new(std::env::var_os("NESTFLOW_HOME").filter(|home| !home.is_empty()).unwrap_or(".nestflow".into()))
+    }
+
+    /// Its folder.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// Its runs, the latest to have changed first. Each is read only when the iterator reaches it.
+    pub fn runs(&self) -> io::Result<impl ExactSizeIterator<Item = RunSummary>> {
+        Ok(self.ids()?.into_iter().map(|(changed, id)| self.summary(id, changed)))
+    }
+
+    /// Deletes the runs that have not changed for `age` and that `chosen` picks, never a running one, and counts them.
+    pub fn prune(&self, age: Duration, chosen: impl Fn(&RunSummary) -> bool) -> io::Result<usize> {
+        let mut deleted = 0;
+        for (changed, id) in self.ids()?.into_iter().filter(|(changed, _)| changed.elapsed().unwrap_or_default() >= age)
+        {
+            let (path, summary) = (self.file(&id), self.summary(id, changed));
+            // The lock is held while the file is removed, so that no resume can begin in between.
+            if let Some(_held) = File::open(&path).ok().filter(|file| chosen(&summary) && file.try_lock().is_ok()) {
+                fs::remove_file(&path)?;
+                deleted += 1;
+            }
+        }
+        Ok(deleted)
+    }
+
+    /// A new id, which sorts by time.
+    pub(crate) fn fresh_id() -> String {
+        let time = humantime::format_rfc3339_seconds(SystemTime::now())
+            .to_string()
+            .replace(['-', ':', 'Z'], "")
+            .replace('T', "-");
+        format!("{time}-{:010x}", fastrand::u64(..1 << 40))
+    }
+
+    /// A folder of its own for `purpose`, which it makes if need be.
+    pub(crate) fn folder(&self, purpose: &str) -> io::Result<PathBuf> {
+        let (folder, is_new) = (self.home.join(purpose), !self.home.exists());
+        private_folder(&folder)?;
+        if is_new {
+            private_file()
+                .write(true)
+                .create(true)
+                .open(self.home.join(".gitignore"))
+                .and_then(|mut file| io::Write::write_all(&mut file, b"*\n"))?;
+        }
+        Ok(folder)
+    }
+
+    pub(crate) fn create(&self, id: &str, title: String, setup: &Setup) -> Result<Arc<Journal>, String> {
+        let path = self.checked_file(id)?;
+        let unwritable = |error: io::Error| {
+            format!("cannot start a journal in {}: {error}\nNESTFLOW_HOME names another folder.", self.home.display())
+        };
+        self.folder("runs").map_err(unwritable)?;
+        let file = private_file().append(true).create_new(true).open(&path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => format!("there is already a run `{id}`; resume it, or choose another id"),
+            _ => unwritable(error),
+        })?;
+        file.lock().map_err(unwritable)?;
+        let journal = Journal::new(id, path.clone(), file, 0, Default::default());
+        journal.note(&Record::Run {
+            format: FORMAT,
+            title,
+            started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        });
+        if let Err(Stop::Fatal(failure)) = journal.write(&Record::Setup(std::borrow::Cow::Borrowed(setup))) {
+            let _ = fs::remove_file(path);
+            return Err(failure.message.lines().next().unwrap_or_default().into());
+        }
+        Ok(journal.into())
+    }
+
+    /// Takes hold of a run to go on with it.
+    pub(crate) fn reopen(&self, id: &str) -> Result<(Arc<Journal>, Past), String> {
+        let (mut reader, path) = (self.reader(id)?, self.file(id));
+        let unwritable = |error: io::Error| format!("cannot write {}: {error}", path.display());
+        let file = File::options().append(true).open(&path).map_err(unwritable)?;
+        // A listing holds the lock for an instant.
+        let mut attempts = (0..5).map(|attempt| {
+            std::thread::sleep(Duration::from_millis(attempt));
+            file.try_lock()
+        });
+        match attempts.find(|attempt| !matches!(attempt, Err(TryLockError::WouldBlock))) {
+            Some(locked) => locked.map_err(|error| unwritable(error.into()))?,
+            None => return Err(format!("the run `{id}` is already being run")),
+        }
+        if !path.exists() {
+            return Err(format!("the run `{id}` has just been pruned"));
+        }
+        reader.chunks = Some(Default::default());
+        let past = Past::read(&mut reader, |_| {})?;
+        if file.metadata().map_err(unwritable)?.len() > reader.offset {
+            file.set_len(reader.offset).map_err(unwritable)?;
+        }
+        Ok((Journal::new(id, path.clone(), file, reader.offset, reader.chunks.unwrap_or_default()).into(), past))
+    }
+
+    pub(crate) fn reader(&self, id: &str) -> Result<Reader, String> {
+        let path = self.checked_file(id)?;
+        if !path.exists() {
+            let ids = self.ids().unwrap_or_default();
+            let near =
+                nearest(id, ids.iter().take(1000).map(|(_, id)| &**id)).map(|near| format!("; did you mean `{near}`?"));
+            return Err(format!("there is no run `{id}` in {}{}", self.home.display(), near.unwrap_or_default()));
+        }
+        Reader::open(&path)
+    }
+
+    /// Where a run stands whose journal does not say that it ended.
+    pub(crate) fn unended(&self, id: &str) -> Status {
+        let is_held =
+            File::open(self.file(id)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        if is_held { Status::Running } else { Status::Interrupted }
+    }
+
+    fn ids(&self) -> io::Result<Vec<(SystemTime, String)>> {
+        let entries = match fs::read_dir(self.home.join("runs")) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let described = entries.flatten().filter_map(|entry| {
+            let id = entry.file_name().to_str()?.strip_suffix(EXTENSION)?.strip_suffix('.')?.to_owned();
+            Some((entry.metadata().ok()?.modified().ok()?, id))
+        });
+        let mut ids: Vec<_> = described.collect();
+        ids.sort_unstable_by(|left, right| right.cmp(left));
+        Ok(ids)
+    }
+
+    fn summary(&self, id: String, changed: SystemTime) -> RunSummary {
+        let mut summary =
+            RunSummary { title: String::new(), started: changed, status: Status::Damaged, usage: None, id };
+        let Ok(mut reader) = Reader::open(&self.file(&summary.id)) else { return summary };
+        if let Ok(Some(Record::Run { title, started, .. })) = reader.read() {
+            (summary.title, summary.started) = (title, UNIX_EPOCH + Duration::from_secs(started));
+            match reader.seek_last().map_err(|error| error.to_string()).and_then(|()| reader.read()) {
+                Ok(Some(Record::Ended(ending))) => {
+                    (summary.status, summary.usage) = (ending.status, Some(ending.usage))
+                }
+                Ok(_) => summary.status = self.unended(&summary.id),
+                Err(_) => {}
+            }
+        }
+        summary
+    }
+
+    fn checked_file(&self, id: &str) -> Result<PathBuf, String> {
+        let is_plain = id.chars().all(|character| character.is_alphanumeric() || "-_.".contains(character));
+        if !is_plain || !(1..=200).contains(&id.len()) || id.starts_with(['.', '-']) {
+            return Err(format!(
+                "`{}` is no run id: one has up to 200 letters, digits, `-`, `_` and `.`",
+                crate::data::text::excerpt(id, 80)
+            ));
+        }
+        Ok(self.file(id))
+    }
+
+    fn file(&self, id: &str) -> PathBuf {
+        self.home.join("runs").join(format!("{id}.{EXTENSION}"))
+    }
+}
+
+pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+fn private_file() -> fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}

@@ -1,0 +1,5 @@
+//! The `nestflow` command.
+
+fn main() -> std::process::ExitCode {
+    nestflow::cli::main()
+}

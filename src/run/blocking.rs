@@ -1,0 +1,18 @@
+//! Waiting for a run from code that is not async.
+
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Handle, Runtime};
+
+/// Runs `work` to its end on a runtime that is kept, so that connections outlive the call.
+pub(super) fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime can be started")
+    });
+    if Handle::try_current().is_err() {
+        return RUNTIME.block_on(work);
+    }
+    // A thread of one runtime may not drive another.
+    std::thread::scope(|scope| scope.spawn(|| RUNTIME.block_on(work)).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

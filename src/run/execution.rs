@@ -1,0 +1,215 @@
+//! `execute`, and its options.
+
+use std::future::IntoFuture;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, Stream};
+use serde::Serialize;
+
+use super::blocking::block_on;
+use super::{Error, Options, Run, Session, Start};
+use crate::check::{Checked, check};
+use crate::data::Data;
+use crate::flow::{Budget, Flow};
+use crate::host::{Cache, Recording};
+use crate::interpret::{Answer, Event, Question, Step, StepId};
+use crate::journal::{Status, Store};
+use crate::registry::Registry;
+
+/// Checks `flow` against `registry` and runs it, when the result is awaited.
+///
+/// The future is `Send`. Dropping it cancels the run, and it writes no file unless an option says so.
+pub fn execute<'a>(flow: &'a Flow, registry: &'a Registry) -> Execution<'a> {
+    Execution { subject: Subject::Unchecked(flow, registry), options: Options::default(), mistake: None }
+}
+
+impl Checked {
+    /// As [`execute`], without checking again.
+    pub fn execute(&self) -> Execution<'_> {
+        Execution { subject: Subject::Checked(self), options: Options::default(), mistake: None }
+    }
+}
+
+/// A run that has not started: set its options, then await it or call [`blocking`](Self::blocking).
+#[must_use = "nothing runs until this is awaited"]
+pub struct Execution<'a> {
+    subject: Subject<'a>,
+    pub(crate) options: Options,
+    /// What was wrong with an option, to be reported in place of the run.
+    mistake: Option<String>,
+}
+
+enum Subject<'a> {
+    Unchecked(&'a Flow, &'a Registry),
+    Checked(&'a Checked),
+}
+
+impl Execution<'_> {
+    /// Sets the flow's `input`.
+    pub fn input(self, input: impl Serialize) -> Self {
+        let input = serde_json::to_value(input)
+            .map_err(|error| format!("the input is not JSON: {error}"))
+            .and_then(Data::built);
+        self.try_set(input, |options, input| options.input = Some(input))
+    }
+
+    /// Caps the whole run. Each cap replaces that of the flow's document, and of the run before it was resumed.
+    pub fn budget(self, budget: Budget) -> Self {
+        self.set(|options| options.budget = budget.or(options.budget))
+    }
+
+    /// Caps the whole run's cost.
+    pub fn budget_usd(self, usd: f64) -> Self {
+        self.budget(Budget { usd: Some(usd), ..Budget::default() })
+    }
+
+    /// Takes and keeps model replies in `cache`.
+    pub fn cache(self, cache: &Cache) -> Self {
+        self.set(|options| options.cache = Some(cache.clone()))
+    }
+
+    /// Journals the run in `store`, so that it can be resumed.
+    pub fn store(self, store: &Store) -> Self {
+        self.set(|options| options.store = Some(store.clone()))
+    }
+
+    /// Gives a new run its id. A store refuses one that it already has.
+    pub fn run_id(self, id: impl Into<String>) -> Self {
+        self.set(|options| options.start = Start::NewAs(id.into()))
+    }
+
+    /// Goes on with the run `id` of `store`, on the input that it started with. Nothing that finished is repeated.
+    pub fn resume(self, store: &Store, id: impl Into<String>) -> Self {
+        self.store(store).set(|options| options.start = Start::Resume(id.into()))
+    }
+
+    /// Answers the question with this id, of the run that is resumed.
+    pub fn answer(self, question: impl Into<String>, answer: Answer) -> Self {
+        self.set(|options| options.answers.push((Some(question.into()), answer)))
+    }
+
+    /// Takes unchanged model replies from the run `id` of the store.
+    pub fn reuse(self, id: impl Into<String>) -> Self {
+        self.set(|options| options.reuse = Some(id.into()))
+    }
+
+    /// Writes every effect to `file` when the run stops.
+    pub fn record(self, file: impl Into<PathBuf>) -> Self {
+        self.set(|options| options.record = Some(file.into()))
+    }
+
+    /// Takes every effect from the recording in `file`: no model is called, and no function.
+    pub fn replay(self, file: impl Into<PathBuf>) -> Self {
+        self.try_set(Recording::read(&file.into()), |options, recording| options.replay = Some(recording))
+    }
+
+    /// Gives every approval, and answers nothing else.
+    pub fn approve_all(self) -> Self {
+        self.set(|options| options.people.approve_all = true)
+    }
+
+    /// Has `person` answer questions as they come, while other branches go on. `None` leaves one waiting.
+    pub fn on_question<F>(self, person: impl Fn(Question) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output: Into<Option<Answer>>> + Send + 'static,
+    {
+        self.set(|options| {
+            options.people.person = Some(Arc::new(move |question| person(question).map(Into::into).boxed()))
+        })
+    }
+
+    /// Calls `hook` with every event, tokens included.
+    ///
+    /// Hooks run in order on a thread of their own, so a slow or panicking one does not harm the run.
+    /// A run that has ended gives them a second to catch up.
+    pub fn on_event(self, hook: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.set(|options| options.streams = true).hook(hook)
+    }
+
+    /// Calls `hook` when a node begins, as [`on_event`](Self::on_event) does.
+    pub fn on_start(self, mut hook: impl FnMut(&StepId) + Send + 'static) -> Self {
+        self.hook(move |event| {
+            if let Event::Started(step) = event {
+                hook(step);
+            }
+        })
+    }
+
+    /// Calls `hook` when a node ends, as [`on_event`](Self::on_event) does.
+    pub fn on_finish(self, mut hook: impl FnMut(&Step) + Send + 'static) -> Self {
+        self.hook(move |event| {
+            if let Event::Finished(step) = event {
+                hook(step);
+            }
+        })
+    }
+
+    /// A stream of every event, tokens included, which ends with the run. The run never waits for its reader.
+    pub fn events(&mut self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
+        let (sender, events) = futures::channel::mpsc::unbounded();
+        self.options.streams = true;
+        self.options.watchers.push(Arc::new(move |event| _ = sender.unbounded_send(event.clone())));
+        events
+    }
+
+    /// Fails the run when `signal` completes. Unlike dropping it, this gives a result and ends its journal.
+    pub fn cancel_on(self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.set(|options| options.cancel = Some(signal.boxed()))
+    }
+
+    /// Runs it and waits, for code that is not async.
+    pub fn blocking(self) -> Result<Run, Error> {
+        block_on(self.into_future())
+    }
+
+    fn hook(self, hook: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.set(|options| options.hooks.push(Box::new(hook)))
+    }
+
+    fn set(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    fn try_set<T>(self, value: Result<T, String>, change: impl FnOnce(&mut Options, T)) -> Self {
+        match value {
+            Ok(value) => self.set(|options| change(options, value)),
+            Err(mistake) => Self { mistake: Some(mistake), ..self },
+        }
+    }
+
+    async fn run(self) -> Result<Run, Error> {
+        self.mistake.map_or(Ok(()), |mistake| Err(Error::invalid(mistake)))?;
+        let checked;
+        let flow = match self.subject {
+            Subject::Checked(flow) => flow,
+            Subject::Unchecked(flow, registry) => {
+                checked = match self.options.replay.as_ref() {
+                    Some(recording) => check(flow, &registry.clone().choosing_as(&recording.models))?,
+                    None => check(flow, registry)?,
+                };
+                checked.warnings().iter().for_each(|warning| tracing::warn!("{}", warning.message));
+                &checked
+            }
+        };
+        let session = Session::open(flow, self.options).await?;
+        let result = session.until_cancelled(session.interpret(session.input.clone(), None)).await;
+        let run = session.close(result).await;
+        match run.status {
+            Status::Succeeded => Ok(run),
+            Status::Waiting => Err(Error::Waiting(run.into())),
+            _ => Err(Error::Failed(run.into())),
+        }
+    }
+}
+
+impl<'a> IntoFuture for Execution<'a> {
+    type Output = Result<Run, Error>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}

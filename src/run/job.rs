@@ -1,0 +1,176 @@
+//! A run that a flow file starts: all that the journal must keep for another process to go on with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use crate::check::{Checked, check_loaded};
+use crate::flow::Agent;
+use crate::host::{Cache, Recording};
+use crate::journal::{Past, Store};
+use crate::load::{Loaded, load, load_agents};
+use crate::model::Env;
+use crate::registry::Registry;
+use crate::source::{Diagnostic, Diagnostics, Source};
+
+/// The variables that choose the model and its server. A resumed run keeps the first, and the others unless they are set.
+const SETTINGS: [&str; 3] = ["NESTFLOW_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BASE"];
+
+/// Its paths are absolute. It holds no key.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub flow: Arc<Source>,
+    /// The working folder.
+    pub folder: PathBuf,
+    pub agents: Vec<Arc<Source>>,
+    /// The files that `use` read.
+    pub used: Vec<Arc<Source>>,
+    pub variables: Vec<(String, String)>,
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub sampling: Agent,
+    pub approves_all: bool,
+    pub allows_host_code: bool,
+    pub cache: Option<CacheSetting>,
+    pub reuse: Option<String>,
+    pub record: Option<PathBuf>,
+    pub replay: Option<PathBuf>,
+    pub batch: Option<BatchFiles>,
+}
+
+/// The cache is on disk in the store, or in the Redis server that `NESTFLOW_REDIS_URL` names.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CacheSetting {
+    pub lifetime: Option<Duration>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct BatchFiles {
+    pub rows: PathBuf,
+    pub out: PathBuf,
+    pub concurrency: usize,
+}
+
+/// A job that is ready to run.
+pub(crate) struct Prepared {
+    pub loaded: Loaded,
+    pub checked: Checked,
+    pub options: Options,
+}
+
+impl Job {
+    /// The flow in `file`, with the agents files at `agents` and nothing else set.
+    pub fn new(file: &Path, agents: &[PathBuf]) -> Result<Self, Diagnostics> {
+        let (
+            used,
+            variables,
+            model,
+            base_url,
+            sampling,
+            approves_all,
+            allows_host_code,
+            cache,
+            reuse,
+            record,
+            replay,
+            batch,
+        ) = Default::default();
+        let built_in = file.to_str().and_then(crate::load::pattern).filter(|_| !file.exists());
+        let flow = built_in.map_or_else(|| Source::read(file), Ok)?;
+        let (folder, agents) = (
+            std::env::current_dir().unwrap_or_default(),
+            agents.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?,
+        );
+        Ok(Self {
+            flow,
+            folder,
+            agents,
+            used,
+            variables,
+            model,
+            base_url,
+            sampling,
+            approves_all,
+            allows_host_code,
+            cache,
+            reuse,
+            record,
+            replay,
+            batch,
+        })
+    }
+
+    /// The job that a stored run started with.
+    pub fn of(past: &Past) -> Result<Self, String> {
+        let job =
+            past.setup.job.as_ref().ok_or("a Rust program started this run, so only that program can go on with it")?;
+        Self::deserialize(job).map_err(|error| format!("the journal's settings cannot be read: {error}"))
+    }
+
+    /// Loads and checks the flow with the job's definitions added to `registry`, reporting every mistake at once.
+    pub fn check(&self, mut registry: Registry) -> Result<(Loaded, Checked), Diagnostics> {
+        let mut problems = Vec::new();
+        for source in &self.agents {
+            let (document, faults) = load_agents(source)?;
+            registry.documents.push(document);
+            problems.extend(faults);
+        }
+        (registry.files, registry.folder) = (self.used.clone(), Some(self.folder.clone()));
+        (registry.model, registry.base_url, registry.settings) =
+            (self.model.clone().or(registry.model), self.base_url.clone(), self.sampling.clone());
+        registry.allows_host_code = self.allows_host_code;
+        let mut loaded = load(&self.flow)?;
+        loaded.problems.extend(problems);
+        let checked = check_loaded(&loaded, &registry)?;
+        Ok((loaded, checked))
+    }
+
+    /// Checks the flow in the environment, and gives the options of a run of it in `store`.
+    pub fn prepare(&mut self, store: &Store) -> Result<Prepared, Diagnostics> {
+        let mut env = Env::load(&self.folder).map_err(Diagnostic::error)?;
+        for (name, value) in
+            self.variables.iter().filter(|(name, _)| name == SETTINGS[0] || env.get(name).is_none()).collect::<Vec<_>>()
+        {
+            env.set(name, value);
+        }
+        self.variables = SETTINGS.iter().filter_map(|name| Some((name.to_string(), env.get(name)?.into()))).collect();
+        let replay = self.replay.as_deref().map(Recording::read).transpose().map_err(Diagnostic::error)?;
+        let cache =
+            self.cache.as_ref().map(|setting| setting.open(&env, store)).transpose().map_err(Diagnostic::error)?;
+        let registry = replay
+            .iter()
+            .fold(Registry { env, ..Registry::new() }, |registry, recording| registry.choosing_as(&recording.models));
+        let (loaded, checked) = self.check(registry)?;
+        self.used = checked.files.clone();
+        let mut options = Options {
+            store: Some(store.clone()),
+            cache,
+            replay,
+            reuse: self.reuse.clone(),
+            record: self.record.clone(),
+            ..Options::default()
+        };
+        (options.people.approve_all, options.is_batch) = (self.approves_all, self.batch.is_some());
+        let stored = serde_json::to_value(&*self)
+            .map_err(|error| Diagnostic::error(format!("cannot journal this run's settings: {error}")))?;
+        (options.title, options.job) = (Some(self.flow.name.clone()), Some(stored));
+        Ok(Prepared { loaded, checked, options })
+    }
+}
+
+impl CacheSetting {
+    fn open(&self, env: &Env, store: &Store) -> Result<Cache, String> {
+        let cache = match env.get("NESTFLOW_REDIS_URL") {
+            #[cfg(feature = "redis")]
+            Some(url) => Cache::redis(url).map_err(|error| format!("NESTFLOW_REDIS_URL: {error}"))?,
+            #[cfg(not(feature = "redis"))]
+            Some(_) => return Err("this build has no Redis client: build nestflow with the feature `redis`".into()),
+            None => Cache::disk(store.home().join("cache")),
+        };
+        Ok(self.lifetime.into_iter().fold(cache, Cache::time_to_live))
+    }
+}

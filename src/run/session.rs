@@ -1,0 +1,313 @@
+//! One process's part in a run or a batch: its stack of hosts, from setting them up to the last record.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::observers::{Hook, HookThread, Keep, Observers, Watcher};
+use super::{Error, Run};
+use crate::check::Checked;
+use crate::data::Data;
+use crate::flow::{Budget, Path};
+use crate::host::{Cache, Journalled, Ledger, Live, People, Recorder, Recording, Replay, Reuse, StandIn};
+use crate::interpret::{Answer, Answered, Cap, FailureKind, Host, Stop, interpret};
+use crate::journal::{Ending, History, Journal, Past, Record, Setup, Status, Store};
+use crate::source::Diagnostics;
+
+/// All that can be set about a run.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub input: Option<Data>,
+    pub budget: Budget,
+    pub store: Option<Store>,
+    pub start: Start,
+    /// For the questions of a resumed run, by their ids. No id means the only question.
+    pub answers: Vec<(Option<String>, Answer)>,
+    pub people: People,
+    pub cache: Option<Cache>,
+    pub reuse: Option<String>,
+    pub record: Option<PathBuf>,
+    pub replay: Option<Recording>,
+    pub stand_in: Option<StandIn>,
+    pub watchers: Vec<Watcher>,
+    pub hooks: Vec<Hook>,
+    /// Shows a warning to the user, besides logging it.
+    pub warn: Option<fn(&str)>,
+    pub streams: bool,
+    pub keep: Keep,
+    pub cancel: Option<BoxFuture<'static, ()>>,
+    /// What a listing calls the run.
+    pub title: Option<String>,
+    /// What the journal keeps of a run that a file started.
+    pub job: Option<Value>,
+    pub is_batch: bool,
+}
+
+#[derive(Default)]
+pub(crate) enum Start {
+    #[default]
+    New,
+    NewAs(String),
+    Resume(String),
+    /// A run that the caller already holds.
+    Reopened(Arc<Journal>, Box<Past>),
+}
+
+pub(crate) struct Session<'a> {
+    pub id: String,
+    pub live: Live<'a>,
+    pub journal: Option<Arc<Journal>>,
+    /// Of a resumed run.
+    pub past: Mutex<Option<Past>>,
+    pub input: Data,
+    flow: &'a Checked,
+    /// The whole run's, and each row's.
+    budgets: [Budget; 2],
+    replay: Option<Replay>,
+    record: Option<(PathBuf, Arc<Mutex<Recording>>)>,
+    observers: Arc<Observers>,
+    hooks: Option<HookThread>,
+    cancel: Mutex<Option<BoxFuture<'static, ()>>>,
+    span: tracing::Span,
+}
+
+impl<'a> Session<'a> {
+    /// Finds all that is wrong before anything is stored or spent, and then starts or continues the journal.
+    pub async fn open(flow: &'a Checked, mut options: Options) -> Result<Self, Error> {
+        let store = |what: &str| options.store.as_ref().ok_or_else(|| Error::invalid(format!("{what} needs a store")));
+        let (id, mut held) = match std::mem::take(&mut options.start) {
+            Start::New => (Store::fresh_id(), None),
+            Start::NewAs(id) => (id, None),
+            Start::Resume(id) => (id.clone(), Some(store("resuming")?.reopen(&id).map_err(Error::invalid)?)),
+            Start::Reopened(journal, past) => (journal.id.clone(), Some((journal, *past))),
+        };
+        let setup = match &held {
+            Some((_, past)) => {
+                Setup { budget: options.budget.or(past.setup.budget), job: None, input: past.setup.input.clone() }
+            }
+            None => Setup {
+                input: options.input.take().unwrap_or_else(Data::null),
+                budget: options.budget,
+                job: options.job.take(),
+            },
+        };
+        if setup.budget.usd.is_some_and(|usd| !(usd >= 0.0 && usd.is_finite())) {
+            return Err(Error::invalid("a budget must be 0 dollars or more"));
+        }
+        let input =
+            if options.is_batch { Data::null() } else { complete(flow, &setup.input).map_err(Error::invalid)? };
+        let budgets = if options.is_batch {
+            [setup.budget, flow.budget]
+        } else {
+            [setup.budget.or(flow.budget), Budget::default()]
+        };
+        let answers = settle(options.answers, held.as_ref().map(|(_, past)| past), &id).map_err(Error::invalid)?;
+        options.record.as_deref().map(Recording::check_writable).transpose().map_err(Error::invalid)?;
+
+        let mut live = Live::new(flow);
+        live.reuse =
+            options.reuse.map(|run| Reuse::of(store("reusing a run")?, &run).map_err(Error::invalid)).transpose()?;
+        (live.people, live.cache, live.stand_in, live.streams) =
+            (options.people, options.cache, options.stand_in, options.streams);
+        let unmet = if options.replay.is_some() {
+            Vec::new()
+        } else {
+            live.unmet_needs(budgets.iter().any(|budget| budget.usd.is_some()))
+        };
+        if !unmet.is_empty() {
+            return Err(Diagnostics::from(unmet).into());
+        }
+
+        let journal = match (&mut held, &options.store) {
+            (Some((journal, past)), _) => Some(resume(journal, past, setup.budget, &answers).await?),
+            (None, Some(store)) => {
+                let site = &flow.root.site;
+                let title = options
+                    .title
+                    .or(site.origin.source().map(|source| source.name.clone()))
+                    .or(site.name.clone())
+                    .unwrap_or(site.agent.to_string());
+                Some(store.create(&id, title, &setup).map_err(Error::invalid)?)
+            }
+            (None, None) => None,
+        };
+        let mut past = held.map(|(_, past)| past);
+        let stored_steps = past.as_mut().map(|past| std::mem::take(&mut past.history("").finished)).unwrap_or_default();
+        let (to_hooks, hooks) = (!options.hooks.is_empty()).then(|| HookThread::start(options.hooks)).unzip();
+        let observers = Arc::new(Observers {
+            watchers: options.watchers.into_iter().chain(to_hooks).collect(),
+            keep: options.keep,
+            warn: options.warn,
+            steps: Mutex::default(),
+            journal: journal.clone().filter(|_| !options.is_batch).map(|journal| (journal, stored_steps)),
+            start: tokio::time::Instant::now(),
+        });
+        live.ledger = Ledger::new(journal.clone(), past.as_ref());
+        live.observer = Some(observers.clone());
+        let span = tracing::info_span!(
+            "run",
+            run = id,
+            otel.name = "invoke_workflow",
+            gen_ai.operation.name = "invoke_workflow",
+            otel.status_code = tracing::field::Empty
+        );
+        let (replay, record) = (options.replay.map(Replay::new), options.record.map(|file| (file, Arc::default())));
+        Ok(Self {
+            id,
+            live,
+            journal,
+            past: past.into(),
+            input,
+            flow,
+            budgets,
+            replay,
+            record,
+            observers,
+            hooks,
+            cancel: options.cancel.into(),
+            span,
+        })
+    }
+
+    /// Runs the flow on `input`: once, or for a `row` of a batch.
+    pub async fn interpret(&self, input: Data, row: Option<usize>) -> Result<Data, Stop> {
+        let history: History =
+            self.past.lock().as_mut().and_then(|past| past.histories.remove(&row)).unwrap_or_default();
+        let replaying = self.replay.as_ref().map(|replay| replay.host(&self.live));
+        let inner = replaying.as_ref().map_or(&self.live as &dyn Host, |host| host);
+        let journalled = self.journal.as_ref().map(|journal| Journalled {
+            inner,
+            journal,
+            history: &history,
+            has_side_effects: self.replay.is_none(),
+        });
+        let inner = journalled.as_ref().map_or(inner, |host| host);
+        let recorder = self.record.as_ref().map(|(_, recording)| Recorder { inner, recording });
+        let host = recorder.as_ref().map_or(inner, |host| host);
+
+        let root = Path::root(row);
+        let caps =
+            [Cap { id: String::new(), budget: self.budgets[0] }, Cap { id: root.to_string(), budget: self.budgets[1] }];
+        let prefix = caps[1].id.clone();
+        let result =
+            interpret(self.flow, input, root, caps, host, &*self.observers).instrument(self.span.clone()).await;
+        self.live.ledger.close(&prefix);
+        result
+    }
+
+    /// `work`, unless the run is cancelled first.
+    pub async fn until_cancelled<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        let Some(cancel) = self.cancel.lock().take() else { return work.await };
+        tokio::select! {
+            biased;
+            () = cancel => Err(Stop::Fatal(FailureKind::Cancelled.failure("the run was cancelled"))),
+            result = work => result,
+        }
+    }
+
+    /// Stores how the run stopped, and gives its result.
+    pub async fn close(self, result: Result<Data, Stop>) -> Run {
+        let Self { id, live, journal, flow, record, observers, hooks, span, .. } = self;
+        let steps = std::mem::take(&mut *observers.steps.lock());
+        let mut run = Run {
+            id,
+            status: Status::Succeeded,
+            value: Data::null(),
+            steps,
+            usage: live.ledger.usage(),
+            failure: None,
+            waiting: Vec::new(),
+        };
+        run.stop_with(result);
+        if let Some((file, recording)) = record {
+            let mut recording = std::mem::take(&mut *recording.lock());
+            (recording.models, recording.failed) = (flow.registry.model_choice(), run.status == Status::Failed);
+            if let Err(cause) = recording.write(&file, &live.bench.secrets) {
+                run.stop_with(Err(FailureKind::Journal.stop(cause)));
+            }
+        }
+        if let Some(journal) = journal
+            && let Err(stop) = end(&journal, &run).await
+        {
+            run.stop_with(Err(stop));
+        }
+        let status = run.status.to_string();
+        span.record("otel.status_code", (run.status == Status::Failed).then_some("error"));
+        span.in_scope(|| {
+            tracing::info!(status, run.usage.calls, tokens = run.usage.tokens(), run.usage.cost_usd, "run ended")
+        });
+        drop((live, observers));
+        if let Some(hooks) = hooks {
+            hooks.catch_up().await;
+        }
+        run
+    }
+}
+
+impl Run {
+    /// The first failure is the one that is kept.
+    fn stop_with(&mut self, result: Result<Data, Stop>) {
+        match result {
+            Ok(value) => self.value = value,
+            Err(Stop::Parked(questions)) => (self.status, self.waiting) = (Status::Waiting, questions),
+            Err(Stop::Failed(failure) | Stop::OverBudget(_, failure) | Stop::Fatal(failure)) => {
+                self.status = Status::Failed;
+                self.failure.get_or_insert(failure);
+            }
+            Err(Stop::Skipped) => {}
+        }
+    }
+}
+
+/// The input as the flow's `input_schema` wants it.
+pub(crate) fn complete(flow: &Checked, input: &Data) -> Result<Data, String> {
+    let completed = flow.input_schema.as_ref().map_or_else(|| Ok(input.clone()), |schema| schema.complete(input));
+    completed.map_err(|cause| format!("the input does not match `input_schema`: {cause}"))
+}
+
+/// A record for each answer, if each settles one of the questions that wait.
+fn settle(
+    answers: Vec<(Option<String>, Answer)>,
+    past: Option<&Past>,
+    run: &str,
+) -> Result<Vec<Record<'static>>, String> {
+    let mut waiting = past.map(|past| past.waiting.clone()).unwrap_or_default();
+    let settled = answers.into_iter().map(|(id, answer)| {
+        let question = waiting.remove(crate::interpret::Question::pick(&waiting, id.as_deref(), run)?);
+        question.admits(&answer)?;
+        Ok(Record::answer(&question, &Answered { answer, is_automatic: false }))
+    });
+    settled.collect()
+}
+
+async fn resume(
+    journal: &Arc<Journal>,
+    past: &mut Past,
+    budget: Budget,
+    answers: &[Record<'static>],
+) -> Result<Arc<Journal>, Error> {
+    let store = async {
+        for record in [&Record::Resumed { budget }].into_iter().chain(answers) {
+            journal.write(record)?;
+            past.add(record.clone(), 0);
+        }
+        if answers.is_empty() { Ok(()) } else { journal.sync().await }
+    };
+    match store.await {
+        Err(Stop::Fatal(failure)) => Err(Error::invalid(failure.message)),
+        _ => Ok(journal.clone()),
+    }
+}
+
+async fn end(journal: &Arc<Journal>, run: &Run) -> Result<(), Stop> {
+    let (error, kind) = run.failure.as_ref().map(|failure| (Cow::from(failure.to_string()), failure.kind)).unzip();
+    journal.note(&Record::Stopped { waiting: run.waiting[..].into(), error, kind });
+    journal.write(&Record::Ended(Ending { status: run.status, usage: run.usage }))?;
+    // It may now lie for days.
+    if run.status == Status::Waiting { journal.sync().await } else { Ok(()) }
+}

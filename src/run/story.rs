@@ -1,0 +1,126 @@
+//! A stored run, told from its journal: each step, with its exact requests and their results.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::result::{named_steps, report};
+use super::trace::{Line, arrange};
+use crate::data::Data;
+use crate::interpret::{Answered, Outcome};
+use crate::journal::{Past, Record, Status, StepRecord, Store};
+use crate::model::{Reply, Request};
+
+pub(crate) struct Story {
+    pub id: String,
+    pub status: Status,
+    pub past: Past,
+    /// Each after its parent.
+    pub lines: Vec<Line<Scene>>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Scene {
+    Step(StepRecord),
+    Chat {
+        path: String,
+        request: Box<Request>,
+        reply: Option<Reply>,
+        error: Option<String>,
+        ms: u64,
+    },
+    /// With no outcome if it was interrupted, or still runs.
+    Call {
+        path: String,
+        function: String,
+        argument: Data,
+        outcome: Option<Outcome>,
+    },
+    Answer {
+        path: String,
+        #[serde(flatten)]
+        answered: Answered,
+    },
+}
+
+impl Scene {
+    pub fn path(&self) -> &str {
+        match self {
+            Self::Step(StepRecord { path, .. })
+            | Self::Chat { path, .. }
+            | Self::Call { path, .. }
+            | Self::Answer { path, .. } => path,
+        }
+    }
+}
+
+impl Story {
+    /// Of a batch, only the rows that have not succeeded are told; `--out` has the others.
+    pub fn read(store: &Store, id: &str) -> Result<Self, String> {
+        // A resumed run may do a failed thing again, and then the last time counts.
+        let (mut steps, mut effects) = (IndexMap::new(), IndexMap::<String, Scene>::new());
+        let past = Past::read(&mut store.reader(id)?, |record| {
+            let scene = match record.clone() {
+                Record::Step(step) => {
+                    steps.insert(step.path.clone(), Scene::Step(step));
+                    return;
+                }
+                Record::Chat { path, request, reply, error, ms, .. } => {
+                    let (request, reply) = (
+                        serde_json::from_str(request.get()).unwrap_or_default(),
+                        reply.map(|reply| reply.into_owned()),
+                    );
+                    Scene::Chat { path: path.into(), request, reply, error: error.map(String::from), ms }
+                }
+                Record::Began { path, function, argument, .. } => {
+                    Scene::Call { path: path.into(), function: function.into(), argument, outcome: None }
+                }
+                Record::Returned { path, outcome: returned, .. } => {
+                    if let Some(Scene::Call { outcome, .. }) = effects.get_mut(&*path) {
+                        *outcome = Some(returned);
+                    }
+                    return;
+                }
+                Record::Answer { path, answered, .. } => {
+                    Scene::Answer { path: path.into(), answered: answered.into_owned() }
+                }
+                Record::Row(row) => {
+                    let prefix = format!("[row {}]", row.number);
+                    return effects.retain(|path, _| !path.starts_with(&prefix));
+                }
+                _ => return,
+            };
+            effects.insert(scene.path().into(), scene);
+        })?;
+        let status = past.ending.map_or_else(|| store.unended(id), |ending| ending.status);
+        let lines = arrange(steps.into_values().chain(effects.into_values()).collect(), Scene::path);
+        Ok(Self { id: id.into(), status, past, lines })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &StepRecord> {
+        self.lines.iter().filter_map(|line| if let Scene::Step(step) = &line.item { Some(step) } else { None })
+    }
+
+    /// What `--json` printed when it last stopped.
+    pub fn report(&self) -> Value {
+        let root = self.steps().find(|step| step.path == "/flow").filter(|_| self.status == Status::Succeeded);
+        let output =
+            if let Some(StepRecord { outcome: Outcome::Value(value), .. }) = root { value } else { &Value::Null };
+        let steps = named_steps(self.steps().filter(|step| step.name.is_some()).cloned());
+        report(&self.id, self.status, output, steps, self.past.error.clone(), self.past.usage, &self.past.waiting)
+    }
+
+    /// The report, with the input and every line.
+    pub fn to_json(&self) -> Value {
+        let lines = self.lines.iter().map(|line| {
+            let mut scene = json!(line.item);
+            scene["depth"] = line.depth.into();
+            scene
+        });
+        let mut report = self.report();
+        (report["input"], report["tree"]) = (json!(self.past.setup.input), lines.collect());
+        report
+    }
+}
