@@ -1,0 +1,2 @@
+functions: { lint: { command: [no-such-linter] } }
+flow: { agent: lint }

@@ -1,0 +1,4 @@
+agent: sequence
+input:
+  - agent: value
+   with: 1

@@ -1,0 +1,2 @@
+agent: value
+with: {{ input }}

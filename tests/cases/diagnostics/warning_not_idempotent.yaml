@@ -1,0 +1,3 @@
+functions:
+  send: { command: [python3, -c, "print('sent')"] }
+flow: { agent: send, retry: 2 }
