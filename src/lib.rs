@@ -19,6 +19,8 @@ pub mod model;
 mod registry;
 mod run;
 mod source;
+#[cfg(feature = "cli")]
+mod suite;
 
 pub use check::{Checked, check};
 pub use data::Data;

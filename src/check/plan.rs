@@ -70,6 +70,11 @@ impl Checker<'_> {
 }
 
 impl Planner {
+    /// The agents and functions that a written flow may name.
+    pub fn allowed(&self) -> &[String] {
+        self.at.names.allowed.as_deref().unwrap_or_default()
+    }
+
     /// The flow that `text` spells, or the checker's messages.
     pub fn check(&self, text: String, most_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
         let loaded = load(&Source::at(self.at.origin.folder().join("plan.json"), "the written flow".into(), text))?;

@@ -48,8 +48,14 @@ pub(super) enum Command {
         /// The flow file
         flow: PathBuf,
     },
+    /// Run the test files beside flows, offline
+    Test(super::test::Test),
     /// Print the JSON Schema of flow files, for editors
-    Schema,
+    Schema {
+        /// Print that of test files
+        #[arg(long)]
+        tests: bool,
+    },
     /// List the stored runs, the latest first
     Runs(Runs),
     /// Show a stored run: each step's prompt, value, time and cost

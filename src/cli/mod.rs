@@ -11,6 +11,7 @@ mod progress;
 mod run;
 mod runs;
 mod show;
+mod test;
 
 use std::process::ExitCode;
 
@@ -78,7 +79,9 @@ fn dispatch(command: Command) -> Outcome {
         Command::Batch(arguments) => block_on(batch::start(arguments, &store)),
         Command::Check { flows, agents } => check::check(&flows, &agents),
         Command::Convert { flow } => check::convert(&flow),
-        Command::Schema => Ok(output::text(format!("{:#}", Flow::file_schema()))),
+        Command::Test(arguments) => block_on(test::test(arguments)),
+        Command::Schema { tests: true } => Ok(output::text(format!("{:#}", crate::suite::schema()))),
+        Command::Schema { .. } => Ok(output::text(format!("{:#}", Flow::file_schema()))),
         Command::Runs(arguments) => runs::list(&arguments, &store),
         Command::Show { run, json } => show::show(&run, json, &store),
         Command::Prune(arguments) => runs::prune(&arguments, &store),

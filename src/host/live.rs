@@ -17,14 +17,20 @@ use crate::flow::Path;
 use crate::interpret::{
     Answer, Answered, Chat, Event, FailureKind, Fate, Host, Invocation, Observer, Question, QuestionKind, Stop,
 };
-use crate::model::{Reply, Route, Router, Tokens, key_variables};
-use crate::registry::Workbench;
+use crate::model::{Reply, Request, Route, Router, Scripted, ScriptedModel, Tokens, key_variables};
+use crate::registry::{Callee, Workbench};
 use crate::source::Diagnostic;
 
 /// Answers a question, or with `None` leaves it waiting.
 pub(crate) type Person = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>;
-/// Gives the outcome of a function call in its place, or with `None` lets it run.
-pub(crate) type StandIn = Arc<dyn Fn(Invocation<'_>) -> Option<Result<Data, Stop>> + Send + Sync>;
+
+/// Takes the place of models and functions in a test. Budgets and prices still apply, and a `retry` does not wait.
+pub(crate) trait StandIn: Send + Sync {
+    fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop>;
+
+    /// `None` lets the function run.
+    fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>>;
+}
 
 /// Who answers questions.
 #[derive(Clone, Default)]
@@ -41,7 +47,9 @@ pub(crate) struct Live<'a> {
     pub people: People,
     pub cache: Option<Cache>,
     pub reuse: Option<Reuse>,
-    pub stand_in: Option<StandIn>,
+    pub stand_in: Option<Arc<dyn StandIn>>,
+    /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
+    turns: tokio::sync::Mutex<()>,
     pub bench: Workbench,
     flow: &'a Checked,
     routes: Mutex<HashMap<String, Arc<Route>>>,
@@ -63,6 +71,7 @@ impl<'a> Live<'a> {
             cache,
             reuse,
             stand_in,
+            turns: Default::default(),
             routes,
         }
     }
@@ -116,7 +125,11 @@ impl<'a> Live<'a> {
     }
 
     async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
-        let route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+        let mut route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+        if let Some(stand_in) = &self.stand_in {
+            let reply = stand_in.reply(&chat.path.to_string(), chat.request)?;
+            route = route.through(ScriptedModel::new().on("", [reply])).into();
+        }
         let key = (self.reuse.is_some() || self.cache.is_some()).then(|| keyed(chat).1);
         let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
         if let Some(reply) = self
@@ -150,7 +163,7 @@ impl Host for Live<'_> {
     }
 
     fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>> {
-        let Invocation { callee, argument, is_approved, .. } = invocation;
+        let Invocation { path, callee, argument, is_approved } = invocation;
         let name = &*callee.name;
         let span = tracing::info_span!(
             "function",
@@ -159,9 +172,12 @@ impl Host for Live<'_> {
             gen_ai.tool.name = name
         );
         let call = async move {
-            if let Some(outcome) = self.stand_in.as_ref().and_then(|stand_in| stand_in(invocation)) {
-                return outcome;
-            }
+            let _turn =
+                match self.stand_in.as_ref().map(|stand_in| stand_in.result(&path.to_string(), callee, argument)) {
+                    Some(Some(outcome)) => return outcome,
+                    Some(None) => Some(self.turns.lock().await),
+                    None => None,
+                };
             callee
                 .call(argument, is_approved, &self.bench)
                 .await
@@ -184,6 +200,7 @@ impl Host for Live<'_> {
     }
 
     fn wait<'a>(&'a self, _: &'a Path, time: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
-        Box::pin(timer::wait(time, pauses))
+        let is_spared = self.stand_in.is_some() && pauses.is_none();
+        Box::pin(timer::wait(if is_spared { Duration::ZERO } else { time }, pauses))
     }
 }

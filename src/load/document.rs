@@ -49,7 +49,7 @@ impl Loader<'_> {
         self.fields(tree, "an object of settings").map(|fields| self.record(fields, &[])).unwrap_or_default()
     }
 
-    pub(super) fn origin(&self, fields: &Fields) -> Origin {
+    pub(crate) fn origin(&self, fields: &Fields) -> Origin {
         Origin(Some((self.source.clone(), fields.span.start)))
     }
 }

@@ -12,7 +12,7 @@ use crate::data::text::{excerpt, suggest};
 use crate::source::{Diagnostic, Entry, Place, Shape, Tree};
 
 /// The keys of an object that are still to be read.
-pub(super) struct Fields {
+pub(crate) struct Fields {
     pub span: Range<usize>,
     pub entries: Vec<Entry>,
 }
@@ -42,11 +42,11 @@ impl Loader<'_> {
         self.problems.push_mut(diagnostic.at(Place::Span(self.source.clone(), span.clone())))
     }
 
-    pub(super) fn error(&mut self, span: &Range<usize>, message: impl Into<String>) -> &mut Diagnostic {
+    pub(crate) fn error(&mut self, span: &Range<usize>, message: impl Into<String>) -> &mut Diagnostic {
         self.report(span, Diagnostic::error(message))
     }
 
-    pub(super) fn fields(&mut self, tree: Tree, what: &str) -> Option<Fields> {
+    pub(crate) fn fields(&mut self, tree: Tree, what: &str) -> Option<Fields> {
         let found = tree.type_name();
         let Shape::Object(entries) = tree.shape else {
             self.error(&tree.span, format!("expected {what}, found {found}"));
@@ -74,7 +74,7 @@ impl Loader<'_> {
 
     /// All the keys that are left, as a struct whose fields all have defaults.
     /// `read` names the keys that were taken before, in case one of the rest is a slip for them.
-    pub(super) fn record<T: DeserializeOwned + Default>(&mut self, fields: Fields, read: &[&str]) -> T {
+    pub(crate) fn record<T: DeserializeOwned + Default>(&mut self, fields: Fields, read: &[&str]) -> T {
         let parse = |pairs: &[(&str, &Value)]| {
             T::deserialize(MapDeserializer::<_, serde_json::Error>::new(pairs.iter().copied()))
         };
@@ -138,6 +138,6 @@ impl Loader<'_> {
 }
 
 /// An entry's value, unless it is null.
-pub(super) fn given(entry: Entry) -> Option<Tree> {
+pub(crate) fn given(entry: Entry) -> Option<Tree> {
     Some(entry.value).filter(|tree| !matches!(tree.shape, Shape::Scalar(Value::Null)))
 }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+pub(crate) use fields::{Fields, given};
 pub(crate) use patterns::{PATTERNS, pattern};
 
 use crate::flow::{Document, Flow};
@@ -28,15 +29,15 @@ pub(crate) struct Loaded {
 }
 
 /// Reads one file.
-struct Loader<'a> {
+pub(crate) struct Loader<'a> {
     source: &'a Arc<Source>,
-    problems: Vec<Diagnostic>,
+    pub problems: Vec<Diagnostic>,
     faulty_nodes: Vec<usize>,
     depth: usize,
 }
 
 impl<'a> Loader<'a> {
-    fn new(source: &'a Arc<Source>) -> Self {
+    pub fn new(source: &'a Arc<Source>) -> Self {
         Self { source, problems: Vec::new(), faulty_nodes: Vec::new(), depth: 0 }
     }
 }

@@ -17,6 +17,7 @@ use crate::data::text::suggest;
 use crate::flow::{Price, ProviderSpec};
 
 /// All that is needed to call one model.
+#[derive(Clone)]
 pub(crate) struct Route {
     pub model: Arc<dyn Model>,
     pub limiter: Arc<Limiter>,
@@ -30,6 +31,11 @@ pub(crate) struct Route {
 }
 
 impl Route {
+    /// With the same price, but answered by `model`.
+    pub fn through(&self, model: impl Model + 'static) -> Self {
+        Self { model: Arc::new(model), ..self.clone() }
+    }
+
     /// US dollars, if the model has a price.
     pub fn cost(&self, tokens: Tokens) -> Option<f64> {
         self.pricing.cost(tokens)

@@ -33,7 +33,7 @@ pub(crate) struct Options {
     pub reuse: Option<String>,
     pub record: Option<PathBuf>,
     pub replay: Option<Recording>,
-    pub stand_in: Option<StandIn>,
+    pub stand_in: Option<Arc<dyn StandIn>>,
     pub watchers: Vec<Watcher>,
     pub hooks: Vec<Hook>,
     /// Shows a warning to the user, besides logging it.

@@ -47,7 +47,14 @@ fn span(location: Location) -> Range<usize> {
 }
 
 fn tree(spanned: Spanned<Shape>) -> Tree {
-    Tree { span: span(spanned.defined), shape: spanned.value }
+    // The parser gives a list or an object only its first character.
+    let last = match &spanned.value {
+        Shape::Array(items) => items.last(),
+        Shape::Object(entries) => entries.last().map(|entry| &entry.value),
+        Shape::Scalar(_) => None,
+    };
+    let Range { start, end } = span(spanned.defined);
+    Tree { span: start..last.map_or(end, |last| last.span.end.max(end)), shape: spanned.value }
 }
 
 impl<'de> Deserialize<'de> for Shape {

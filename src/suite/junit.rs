@@ -1,0 +1,59 @@
+//! Results as JUnit XML, which CI services show.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use crate::data::text::inert;
+use crate::source::Diagnostics;
+
+/// The results of one test file.
+pub(crate) struct FileReport {
+    pub name: String,
+    /// Or why none could run.
+    pub cases: Result<Vec<CaseReport>, Diagnostics>,
+}
+
+pub(crate) struct CaseReport {
+    pub name: String,
+    pub time: Duration,
+    /// None if it passed.
+    pub faults: Diagnostics,
+}
+
+pub(crate) fn xml(files: &[FileReport]) -> String {
+    let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"nestflow\">\n".to_owned();
+    for FileReport { name: file, cases } in files {
+        let (cases, kind) = match cases {
+            Ok(cases) => (cases.iter().map(|case| (&case.name, case.time, &case.faults)).collect(), "failure"),
+            Err(problems) => (vec![(file, Duration::ZERO, problems)], "error"),
+        };
+        let faulty = cases.iter().filter(|(.., faults)| !faults.is_empty()).count();
+        let (failures, errors) = if kind == "error" { (0, faulty) } else { (faulty, 0) };
+        let (file, tests, time) = (escaped(file), cases.len(), cases.iter().map(|case| case.1).sum::<Duration>());
+        let _ = writeln!(
+            xml,
+            r#"  <testsuite name="{file}" tests="{tests}" failures="{failures}" errors="{errors}" time="{:.3}">"#,
+            time.as_secs_f64()
+        );
+        for (name, time, faults) in cases {
+            let (name, time) = (escaped(name), time.as_secs_f64());
+            let fault = faults.first().map(|first| {
+                let message = escaped(first.message.lines().next().unwrap_or_default());
+                format!(r#"<{kind} message="{message}">{}</{kind}>"#, escaped(&faults.to_string()))
+            });
+            let _ = writeln!(
+                xml,
+                r#"    <testcase classname="{file}" name="{name}" time="{time:.3}">{}</testcase>"#,
+                fault.unwrap_or_default()
+            );
+        }
+        xml += "  </testsuite>\n";
+    }
+    xml + "</testsuites>\n"
+}
+
+/// XML has no way to write most control characters, nor the last two here.
+fn escaped(text: &str) -> String {
+    let text = inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}

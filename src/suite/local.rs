@@ -1,0 +1,46 @@
+//! Running a case in this process.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use super::Case;
+use crate::data::Data;
+use crate::flow::path_order;
+use crate::interpret::Event;
+use crate::run::{Error, Run};
+use crate::source::Diagnostics;
+
+/// What came of a case, on any host.
+pub(crate) struct Observed {
+    /// Or why it did not start.
+    pub run: Result<Run, Diagnostics>,
+    /// Each function's name and argument, in the order of their steps.
+    pub calls: Vec<(String, Data)>,
+}
+
+impl Case {
+    /// It writes no journal.
+    pub async fn run(&self) -> Observed {
+        let (script, calls) = (self.script.clone(), Arc::new(Mutex::new(Vec::new())));
+        let mut execution = self.recording.iter().fold(self.flow.execute(), |execution, file| execution.replay(file));
+        let (options, seen) = (&mut execution.options, calls.clone());
+        options.input = Some(self.input.clone());
+        options.stand_in = Some(script.clone());
+        options.people.person = Some(Arc::new(move |question| std::future::ready(script.answer(&question)).boxed()));
+        options.watchers.push(Arc::new(move |event| {
+            if let Event::Called { path, function, argument } = event {
+                seen.lock().push((path_order(&path.to_string()), (function.clone(), argument.clone())));
+            }
+        }));
+        let run = match execution.await {
+            Ok(run) => Ok(run),
+            Err(Error::Failed(run) | Error::Waiting(run)) => Ok(*run),
+            Err(Error::Invalid(problems)) => Err(problems),
+        };
+        let mut calls = std::mem::take(&mut *calls.lock());
+        calls.sort_by(|(left, _), (right, _)| left.cmp(right));
+        Observed { run, calls: calls.into_iter().map(|(_, call)| call).collect() }
+    }
+}

@@ -1,0 +1,69 @@
+//! Regression suites: test files beside flows.
+//!
+//! A [`Suite`] holds the cases of one file. A case's [`Script`] stands in for models, functions and people, by path and
+//! request alone, so any host can run it. [`Case::faults`] judges what came of it, and [`Case::run`] is the local host.
+
+mod expect;
+mod find;
+mod format;
+pub(crate) mod junit;
+mod load;
+mod local;
+mod outline;
+mod rules;
+mod script;
+mod snapshot;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use find::test_files;
+pub(crate) use format::schema;
+pub(crate) use local::Observed;
+pub(crate) use outline::{Coverage, Outline};
+pub(crate) use script::Script;
+pub(crate) use snapshot::Snapshots;
+
+use crate::check::Checked;
+use crate::data::Data;
+use crate::source::{Diagnostic, Origin, Place};
+
+/// A test file, and the flow that it tests.
+pub(crate) struct Suite {
+    pub outline: Arc<Outline>,
+    pub cases: Vec<Case>,
+}
+
+pub(crate) struct Case {
+    pub name: String,
+    /// Checked so that it needs no key.
+    pub flow: Arc<Checked>,
+    pub input: Data,
+    pub script: Arc<Script>,
+    /// Takes the place of the script's replies and results.
+    pub recording: Option<PathBuf>,
+    pub has_snapshot: bool,
+    expect: format::Expect,
+    origin: Origin,
+}
+
+impl Case {
+    /// A fault that points at the case's name.
+    pub fn fault(&self, message: impl Into<String>) -> Diagnostic {
+        error(&self.origin, "name", message)
+    }
+}
+
+/// An error at `field` of the object that was written at `origin`.
+fn error(origin: &Origin, field: &str, message: impl Into<String>) -> Diagnostic {
+    let place = Place::Field { origin: origin.clone(), path: String::new(), field: field.into(), word: None };
+    Diagnostic::error(message).at(place)
+}
+
+/// The lines that differ, with a few around them.
+fn diff(expected: &str, actual: &str) -> String {
+    let mut config = similar::TextDiff::configure();
+    config.timeout(std::time::Duration::from_secs(1));
+    let lines = config.diff_lines(expected, actual).unified_diff().missing_newline_hint(false).to_string();
+    format!("--- expected\n+++ actual\n{}", lines.trim_end())
+}

@@ -1,0 +1,192 @@
+//! A flow's steps by their paths: what a test file may call them, and which of them no case reached.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::check::Checked;
+use crate::check::tree::{Judge, Node, Site, Step, Tools};
+use crate::interpret::{self, Outcome};
+use crate::limits::with_stack;
+use crate::run::trace::label;
+use crate::source::Diagnostic;
+
+/// What a path may count.
+pub(super) const COUNTERS: [&str; 8] = ["item", "sample", "attempt", "draft", "try", "step", "call", "tool"];
+/// The parts of a node that a rule may name. `planned` is any step of a flow that a model wrote.
+const PARTS: [&str; 4] = ["judge", "split", "fallback", "planned"];
+
+#[derive(Default)]
+pub(crate) struct Outline {
+    /// By their paths without counters, each after its parent.
+    steps: IndexMap<String, Entry>,
+    /// The steps' names and agents.
+    pub(super) labels: BTreeSet<String>,
+    pub(super) functions: BTreeSet<String>,
+}
+
+struct Entry {
+    site: Arc<Site>,
+    /// The nearest step around it that the flow's own file holds.
+    parent: Option<usize>,
+}
+
+/// The words for the place of one request.
+#[derive(Default)]
+pub(super) struct Trail<'a> {
+    /// For the step that makes it.
+    pub own: Vec<&'a str>,
+    /// For the steps around that.
+    pub around: Vec<&'a str>,
+    pub counters: Vec<&'a str>,
+}
+
+impl Outline {
+    pub(super) fn of(flow: &Checked) -> Self {
+        let mut outline = Self::default();
+        outline.step(&flow.root, "/flow".into(), None);
+        outline.functions.extend(flow.needs.servers.iter().map(|need| need.server.name.clone()));
+        outline
+    }
+
+    /// All that a rule's `at` may hold, but for counters.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> + Clone {
+        self.labels.iter().chain(&self.functions).map(String::as_str).chain(PARTS)
+    }
+
+    /// Whether `name` is a function, or may be a tool of an MCP server.
+    pub(super) fn has_function(&self, name: &str) -> bool {
+        self.functions.contains(name) || name.split_once('.').is_some_and(|(server, _)| self.functions.contains(server))
+    }
+
+    pub(super) fn trail<'a>(&'a self, path: &'a str) -> Trail<'a> {
+        let (mut trail, mut place) = (Trail::default(), String::new());
+        for segment in segments(path) {
+            if segment.contains(' ') {
+                trail.counters.push(segment);
+                continue;
+            }
+            place.extend(["/", segment]);
+            let site = self.steps.get(&place).map(|entry| &entry.site);
+            let is_planned = site.is_none() && segment == "flow";
+            if site.is_some() || is_planned {
+                trail.around.append(&mut trail.own);
+            }
+            trail.own.extend(site.into_iter().flat_map(|site| site.name.as_deref().into_iter().chain([&*site.agent])));
+            trail.own.extend(if is_planned {
+                Some("planned")
+            } else {
+                PARTS.into_iter().find(|part| *part == segment)
+            });
+        }
+        trail
+    }
+
+    fn step(&mut self, step: &Step, path: String, parent: Option<usize>) {
+        let site = &step.site;
+        self.labels.extend(site.name.iter().cloned().chain([site.agent.to_string()]));
+        let (index, _) = self.steps.insert_full(path.clone(), Entry { site: site.clone(), parent });
+        with_stack(|| self.node(&step.body, &path, if site.is_used { parent } else { Some(index) }));
+    }
+
+    fn node(&mut self, node: &Node, path: &str, parent: Option<usize>) {
+        fn listed<'a>(field: &str, steps: impl Iterator<Item = &'a Step>) -> Vec<(String, &'a Step)> {
+            steps.enumerate().map(|(index, step)| (format!("{field}/{index}"), step)).collect()
+        }
+        fn judged<'a>(mut steps: Vec<(String, &'a Step)>, judge: &'a Judge) -> Vec<(String, &'a Step)> {
+            steps.extend(if let Judge::Flow(flow) = judge { Some(("judge".into(), flow)) } else { None });
+            steps
+        }
+        let (inner, children): (Option<&Node>, _) = match node {
+            Node::Agent(agent) => {
+                let callees = agent.tools.iter().filter_map(|tools| match tools {
+                    Tools::One(tool) => Some(&tool.callee),
+                    Tools::Mcp(_, only) => only.as_ref(),
+                });
+                return self.functions.extend(callees.map(|callee| callee.name.clone()));
+            }
+            Node::Function(function) => return self.functions.extend([function.callee.name.clone()]),
+            Node::Plan(plan) => return self.functions.extend(plan.planner.allowed().iter().cloned()),
+            Node::Value(_) | Node::Ask(..) => return,
+            Node::Wrapped(inner) => return self.node(inner, &format!("{path}/input"), parent),
+            Node::Custom(custom) => (None, listed("input", custom.nested.iter().map(|nested| &nested.inner))),
+            Node::Sequence(steps) => (None, listed("input", steps.iter())),
+            Node::Parallel(parallel) => (None, listed("input", parallel.branches.iter().map(|branch| &branch.step))),
+            Node::OneOf(one_of) => (None, listed("input", one_of.branches.iter().map(|(_, step)| step))),
+            Node::Dag(dag) => (None, listed("input", dag.tasks.iter().map(|task| &task.branch.step))),
+            Node::Graph(graph) => (None, listed("input", graph.nodes.iter().map(|(step, _)| step))),
+            Node::Optimize(optimize) => (None, judged(vec![("input".into(), &optimize.body)], &optimize.judge)),
+            Node::BestOf(best_of) => {
+                (None, judged(listed("input", best_of.candidates.iter().map(|each| &each.inner)), &best_of.judge))
+            }
+            Node::ForEach(for_each) => (None, vec![("input".into(), &for_each.body.step)]),
+            Node::Use(used) => (None, vec![("flow".into(), &used.body)]),
+            Node::Role(role) => (None, vec![("flow".into(), &role.body)]),
+            Node::Retry(retry) => (Some(&retry.body.inner), Vec::new()),
+            Node::Fallback(first, other) => (Some(&first.inner), vec![("fallback".into(), &**other)]),
+            Node::Postprocess(inner, functions) => (Some(inner), listed("postprocess", functions.iter())),
+            Node::Context(inner, _)
+            | Node::Timeout(inner, _)
+            | Node::Approve(inner, _)
+            | Node::Confirm(inner, _)
+            | Node::Set(inner, _)
+            | Node::Budget(inner, _)
+            | Node::If(inner, _)
+            | Node::Input(inner, _) => (Some(inner), Vec::new()),
+        };
+        inner.into_iter().for_each(|inner| self.node(inner, path, parent));
+        children.into_iter().for_each(|(field, step)| self.step(step, format!("{path}/{field}"), parent));
+    }
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['/', '[', ']']).filter(|segment| !segment.is_empty())
+}
+
+/// A node as it is written, however often it is used. A postprocessor has the place of its node.
+type Written = (PathBuf, usize, Arc<str>);
+
+fn written(site: &Site) -> Option<Written> {
+    site.origin.0.as_ref().map(|(source, offset)| (source.path.clone(), *offset, site.agent.clone()))
+}
+
+/// The nodes that have run, in any case of any file.
+#[derive(Default)]
+pub(crate) struct Coverage {
+    outlines: Vec<Arc<Outline>>,
+    reached: HashSet<Written>,
+}
+
+impl Coverage {
+    pub fn expect(&mut self, outline: &Arc<Outline>) {
+        self.outlines.push(outline.clone());
+    }
+
+    pub fn add(&mut self, steps: &[interpret::Step]) {
+        let ran = steps.iter().filter(|step| step.outcome != Outcome::Skipped);
+        self.reached.extend(ran.filter_map(|step| written(&step.id.site)));
+    }
+
+    /// A warning for each outermost node of the flows' own files that never ran.
+    pub fn unreached(&self) -> Vec<Diagnostic> {
+        let is_reached = |site: &Site| written(site).is_none_or(|node| self.reached.contains(&node));
+        let entries = self.outlines.iter().flat_map(|outline| {
+            let is_outermost =
+                |entry: &&Entry| entry.parent.is_none_or(|parent| is_reached(&outline.steps[parent].site));
+            outline.steps.values().filter(is_outermost)
+        });
+        let mut seen = HashSet::new();
+        let missed = entries.map(|entry| &entry.site).filter(|site| !site.is_used && !is_reached(site));
+        let warn = |site: &Arc<Site>| Diagnostic {
+            severity: crate::Severity::Warning,
+            ..super::error(
+                &site.origin,
+                "",
+                format!("no case reaches {}", label("", site.name.as_deref(), &site.agent)),
+            )
+        };
+        missed.filter(|site| seen.insert(written(site))).map(warn).collect()
+    }
+}

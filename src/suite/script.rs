@@ -1,0 +1,92 @@
+//! What answers a case. The same path and request always get the same answer, in whatever order or process they come.
+
+use std::sync::Arc;
+
+use super::Outline;
+use super::outline::Trail;
+use super::rules::{Rule, Rules};
+use crate::data::text::excerpt;
+use crate::data::{Data, as_text};
+use crate::host::StandIn;
+use crate::interpret::{Answer, FailureKind, Question, QuestionKind, Stop};
+use crate::model::{Request, Scripted};
+use crate::registry::builtin::Builtin;
+use crate::registry::{Body, Callee};
+
+/// A rule that always rejects, or a conversation that never ends, is left waiting once a counter is past this.
+const MOST_ROUNDS: usize = 100;
+
+pub(crate) struct Script {
+    pub(super) outline: Arc<Outline>,
+    pub(super) own: Rules,
+    pub(super) shared: Arc<Rules>,
+    /// The functions that may really run.
+    pub(super) real: Arc<[String]>,
+}
+
+impl Script {
+    /// `None` leaves it waiting.
+    pub fn answer(&self, question: &Question) -> Option<Answer> {
+        let (mut trail, text) = (self.outline.trail(&question.path), as_text(&question.value));
+        trail.own.extend((question.kind == QuestionKind::Call).then_some(&*question.subject));
+        let rounds =
+            trail.counters.iter().filter_map(|word| word.strip_prefix("draft ").or(word.strip_prefix("step ")));
+        if rounds.filter_map(|number| number.parse::<usize>().ok()).any(|number| number > MOST_ROUNDS) {
+            return None;
+        }
+        self.first(|rules| &rules.answers, &trail, |part| text.contains(part)).cloned()
+    }
+
+    fn first<T>(
+        &self,
+        kind: impl Fn(&Rules) -> &Vec<Rule<T>>,
+        trail: &Trail<'_>,
+        holds: impl Fn(&str) -> bool,
+    ) -> Option<&T> {
+        let mut rules = kind(&self.own).iter().chain(kind(&self.shared));
+        rules.find(|rule| rule.takes(trail, &holds)).map(|rule| &rule.outcome)
+    }
+
+    fn is_real(&self, callee: &Callee) -> bool {
+        let server = match &callee.body {
+            Body::McpTool(server, _) => Some(&server.name),
+            Body::Builtin(granted) => match granted.builtin {
+                Builtin::Http | Builtin::Ping | Builtin::WriteFile | Builtin::RunPython => None,
+                // The others only read.
+                _ => return true,
+            },
+            _ => None,
+        };
+        self.real.iter().any(|name| *name == callee.name || Some(name) == server)
+    }
+}
+
+impl StandIn for Script {
+    fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop> {
+        let mut trail = self.outline.trail(path);
+        if !trail.counters.iter().any(|counter| counter.starts_with("call ")) {
+            trail.counters.push("call 1");
+        }
+        let reply = self.first(|rules| &rules.replies, &trail, |text| request.contains(text));
+        let last = request.messages.last().map_or("", |message| &message.content);
+        reply.cloned().ok_or_else(|| miss("no rule of `replies` fits this request", &trail, "It ends with", last))
+    }
+
+    fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>> {
+        let (mut trail, text) = (self.outline.trail(path), as_text(argument));
+        trail.own.insert(0, &callee.name);
+        let Some(result) = self.first(|rules| &rules.results, &trail, |part| text.contains(part)) else {
+            let message =
+                format!("`{}` is not listed under `real`, and no rule of `functions` fits this call", callee.name);
+            return (!self.is_real(callee)).then(|| Err(miss(&message, &trail, "Its argument is", &text)));
+        };
+        let result = result.clone().and_then(|value| callee.conform(value)).and_then(Data::built);
+        Some(result.map_err(|cause| FailureKind::Function.stop(cause)))
+    }
+}
+
+/// It is fatal, so that no `fallback` hides a gap in the script.
+fn miss(message: &str, trail: &Trail<'_>, heading: &str, text: &str) -> Stop {
+    let at = [&trail.own[..trail.own.len().min(1)], &trail.counters].concat().join(", ");
+    Stop::Fatal(FailureKind::Replay.failure(format!("{message}, at: [{at}]\n{heading}:\n{}", excerpt(text, 2000))))
+}

@@ -1,0 +1,89 @@
+//! The traces of a test file's cases, kept beside it in `NAME.test.snap`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::{Case, diff};
+use crate::data::text::inert;
+use crate::run::Run;
+use crate::source::{Diagnostic, read_text};
+
+const HEADER: &str = "# nestflow snapshots, format 1";
+
+pub(crate) struct Snapshots {
+    file: PathBuf,
+    /// By the names of their cases.
+    traces: IndexMap<String, String>,
+    is_changed: bool,
+}
+
+impl Snapshots {
+    pub fn beside(test_file: &Path) -> Result<Self, String> {
+        let file = test_file.with_extension("snap");
+        let text = if file.exists() { read_text(&file)? } else { String::new() };
+        let mut lines = text.lines().map(str::trim_end).filter(|line| !line.is_empty());
+        if lines.next().is_some_and(|first| first != HEADER) {
+            return Err(format!("{} does not start with `{HEADER}`; delete it, and run with --update", file.display()));
+        }
+        let mut traces = IndexMap::<String, String>::new();
+        for line in lines {
+            if let Some(name) = line.strip_prefix("## ") {
+                traces.insert(name.into(), String::new());
+            } else if let Some((_, trace)) = traces.last_mut() {
+                trace.extend([line, "\n"]);
+            }
+        }
+        Ok(Self { file, traces, is_changed: false })
+    }
+
+    pub fn compare(&self, case: &Case, run: &Run) -> Option<Diagnostic> {
+        let trace = trace(run);
+        let mut fault = match self.traces.get(&case.name) {
+            Some(kept) if *kept == trace => return None,
+            Some(kept) => case.fault(format!("the trace differs from its snapshot\n{}", diff(kept, &trace))),
+            None => case.fault(format!("this case has no snapshot yet. Its trace is:\n{}", trace.trim_end())),
+        };
+        fault.help("if that is right, accept it with --update".to_owned());
+        Some(fault)
+    }
+
+    /// Whether that changed it.
+    pub fn update(&mut self, case: &Case, run: &Run) -> bool {
+        let trace = trace(run);
+        let is_changed = self.traces.insert(case.name.clone(), trace.clone()) != Some(trace);
+        self.is_changed |= is_changed;
+        is_changed
+    }
+
+    /// Keeps those of `cases` alone, in their order. The file is replaced whole or not at all.
+    pub fn write(self, cases: &[Case]) -> Result<(), String> {
+        let kept: Vec<_> = cases
+            .iter()
+            .filter(|case| case.has_snapshot)
+            .filter_map(|case| self.traces.get_key_value(&case.name))
+            .collect();
+        if !self.is_changed && kept.len() == self.traces.len() {
+            return Ok(());
+        }
+        let store = || {
+            if kept.is_empty() {
+                return std::fs::remove_file(&self.file);
+            }
+            let draft = self.file.with_extension("snap.new");
+            let mut out = std::io::BufWriter::new(std::fs::File::create(&draft)?);
+            writeln!(out, "{HEADER}")?;
+            kept.iter().try_for_each(|(name, trace)| write!(out, "\n## {name}\n{trace}"))?;
+            out.flush()?;
+            std::fs::rename(draft, &self.file)
+        };
+        store().map_err(|error| format!("cannot write {}: {error}", self.file.display()))
+    }
+}
+
+/// Indented, so that no line can pass for a heading, and with nothing that an editor would trim.
+fn trace(run: &Run) -> String {
+    let text = inert(&run.trace());
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty()).map(|line| format!("  {line}\n")).collect()
+}

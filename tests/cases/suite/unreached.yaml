@@ -1,0 +1,6 @@
+flow: reply.yaml
+cases:
+  - name: thanks
+    input: Hello
+    replies: [{ reply: { index: -1 } }]
+    functions: [{ result: sent }]
