@@ -1,4 +1,25 @@
-//! Runs LLM workflows written as nested JSON.
+//! Runs LLM workflows written as nested JSON or YAML, or built in Rust.
+//!
+//! A [`Flow`] is checked against a [`Registry`] of agents and functions, and then [`execute`] runs it.
+//!
+//! ```
+//! use nestflow::flow::{call, llm, optimize};
+//! use nestflow::{Registry, ScriptedModel, execute};
+//!
+//! let flow = optimize(llm("Write a slogan for {{ input }}")).until("output | length < 20") >> call("shout");
+//! let registry = Registry::new()
+//!     .backend(ScriptedModel::new().on("slogan", ["A slogan that is much too long", "Tea time"]))
+//!     .function("shout", |text: String| Ok(text.to_uppercase()));
+//! assert_eq!(execute(&flow, &registry).input("tea").blocking()?.text(), "TEA TIME");
+//! # Ok::<(), nestflow::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | load or build a flow | [`Flow::from_path`], [`flow`] |
+//! | add agents, functions and tools | [`Registry`], [`Function`], [`CustomNode`] |
+//! | budget, watch, journal, resume or replay a run | [`Execution`], [`Event`], [`Store`] |
+//! | test a flow | [`ScriptedModel`], [`Run::trace`] |
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some internals serve only the commands"))]
 
 #[cfg(feature = "cli")]
@@ -32,3 +53,9 @@ pub use model::{Scripted, ScriptedModel, Usage};
 pub use registry::{BoxError, CustomNode, Function, Nested, Registry, Update};
 pub use run::{Error, Execution, Run, execute};
 pub use source::{Diagnostic, Diagnostics, Severity};
+
+/// The Rust examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

@@ -1,10 +1,10 @@
-//! Logs on standard error.
+//! Where `tracing` goes: logs on standard error, and spans to a collector.
 
 use std::sync::OnceLock;
 
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{EnvFilter, Layer, fmt};
+use tracing_subscriber::{EnvFilter, Layer, Registry, fmt};
 
 use super::arguments::LogFormat;
 
@@ -18,9 +18,25 @@ pub(super) fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
 
-/// Without a `format`, no subscriber is set, and a span costs nothing.
-pub(super) fn start(format: Option<LogFormat>) -> Result<(), String> {
-    let Some(format) = format else { return Ok(()) };
+/// Keep the result until the process ends. With no `format` and no collector, a span costs nothing.
+pub(super) fn start(format: Option<LogFormat>) -> impl Sized {
+    let layers = format.map(layer).into_iter();
+    #[cfg(feature = "otel")]
+    let telemetry = super::telemetry::Telemetry::start().unwrap_or_else(|cause| {
+        super::output::warn(&format!("no spans will be sent: {cause}"));
+        None
+    });
+    #[cfg(feature = "otel")]
+    let layers = layers.chain(telemetry.as_ref().map(|telemetry| telemetry.layer()));
+    let layers: Vec<_> = layers.collect();
+    if !layers.is_empty() {
+        tracing_subscriber::registry().with(layers).init();
+    }
+    #[cfg(feature = "otel")]
+    telemetry
+}
+
+fn layer(format: LogFormat) -> Box<dyn Layer<Registry> + Send + Sync> {
     let layer = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let layer = match FORMAT.get_or_init(|| format) {
         LogFormat::Text => layer.with_ansi(console::colors_enabled_stderr()).boxed(),
@@ -30,6 +46,5 @@ pub(super) fn start(format: Option<LogFormat>) -> Result<(), String> {
     // A line names its own step, so of the spans around it only the run's is wanted.
     let only_the_run =
         tracing_subscriber::filter::filter_fn(|metadata| !metadata.is_span() || metadata.name() == "run");
-    tracing_subscriber::registry().with(layer.with_filter(filter).with_filter(only_the_run)).init();
-    Ok(())
+    layer.with_filter(filter).with_filter(only_the_run).boxed()
 }

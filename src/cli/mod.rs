@@ -11,6 +11,8 @@ mod progress;
 mod run;
 mod runs;
 mod show;
+#[cfg(feature = "otel")]
+mod telemetry;
 mod test;
 
 use std::process::ExitCode;
@@ -63,8 +65,8 @@ impl From<crate::Error> for Refusal {
 /// Runs the command that the process's arguments give.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let outcome = logs::start(arguments.log).map_err(Refusal::from).and_then(|_logs| dispatch(arguments.command));
-    let exit = outcome.unwrap_or_else(|Refusal(diagnostics)| {
+    let _logs = logs::start(arguments.log);
+    let exit = dispatch(arguments.command).unwrap_or_else(|Refusal(diagnostics)| {
         output::diagnostics(&diagnostics);
         Exit::Refused
     });

@@ -10,4 +10,4 @@ pub(crate) use digest::Digest;
 pub(crate) use extract::find_json;
 pub(crate) use schema::Schema;
 pub use shared::Data;
-pub(crate) use shared::{as_text, from_json_or_text, type_name};
+pub(crate) use shared::{as_text, described, from_json_or_text, type_name};

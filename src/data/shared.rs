@@ -83,6 +83,14 @@ pub(crate) fn from_json_or_text(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }
 
+/// `a number (3)`
+pub(crate) fn described(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        _ => format!("{} ({})", type_name(value), super::text::excerpt(&value.to_string(), 60)),
+    }
+}
+
 /// The value's type, as a message says it.
 pub(crate) fn type_name(value: &Value) -> &'static str {
     match value {

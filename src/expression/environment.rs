@@ -8,98 +8,24 @@ use minijinja::value::{Kwargs, Rest, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
 
 use super::bridge::{from_jinja, to_jinja};
-use crate::data::text::{excerpt, suggest};
-use crate::data::{find_json, type_name};
+use crate::data::find_json;
+use crate::data::text::suggest;
 use crate::limits::EXPRESSION_STEPS;
 
 // MiniJinja cannot list its own, and the checker must know them.
+#[rustfmt::skip]
 pub(super) const FILTERS: &[&str] = &[
-    "abs",
-    "attr",
-    "batch",
-    "bool",
-    "capitalize",
-    "chain",
-    "chunks",
-    "count",
-    "d",
-    "default",
-    "dictsort",
-    "e",
-    "escape",
-    "first",
-    "float",
-    "format",
-    "fromjson",
-    "groupby",
-    "indent",
-    "int",
-    "items",
-    "join",
-    "last",
-    "length",
-    "lines",
-    "list",
-    "lower",
-    "map",
-    "max",
-    "min",
-    "pprint",
-    "reject",
-    "rejectattr",
-    "replace",
-    "reverse",
-    "round",
-    "safe",
-    "select",
-    "selectattr",
-    "slice",
-    "sort",
-    "split",
-    "string",
-    "sum",
-    "tally",
-    "title",
-    "tojson",
-    "trim",
-    "unique",
-    "upper",
-    "urlencode",
-    "zip",
+    "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "count", "d", "default", "dictsort", "e",
+    "escape", "first", "float", "format", "fromjson", "groupby", "indent", "int", "items", "join", "last", "length",
+    "lines", "list", "lower", "map", "max", "min", "pprint", "reject", "rejectattr", "replace", "reverse", "round",
+    "safe", "select", "selectattr", "slice", "sort", "split", "string", "sum", "tally", "title", "tojson", "trim",
+    "unique", "upper", "urlencode", "zip",
 ];
+#[rustfmt::skip]
 pub(super) const TESTS: &[&str] = &[
-    "boolean",
-    "defined",
-    "divisibleby",
-    "endingwith",
-    "eq",
-    "equalto",
-    "even",
-    "false",
-    "float",
-    "ge",
-    "greaterthan",
-    "gt",
-    "in",
-    "int",
-    "integer",
-    "iterable",
-    "le",
-    "lessthan",
-    "lower",
-    "lt",
-    "mapping",
-    "ne",
-    "none",
-    "number",
-    "odd",
-    "sameas",
-    "sequence",
-    "startingwith",
-    "string",
-    "true",
-    "undefined",
-    "upper",
+    "boolean", "defined", "divisibleby", "endingwith", "eq", "equalto", "even", "false", "float", "ge", "greaterthan",
+    "gt", "in", "int", "integer", "iterable", "le", "lessthan", "lower", "lt", "mapping", "ne", "none", "number",
+    "odd", "sameas", "sequence", "startingwith", "string", "true", "undefined", "upper",
 ];
 pub(super) const FUNCTIONS: &[&str] = &["dict", "range"];
 
@@ -137,10 +63,7 @@ fn invalid(message: impl Into<String>) -> Error {
 }
 
 fn described(value: &Value) -> String {
-    from_jinja(value).map_or("an undefined value".into(), |data| match type_name(&data) {
-        "null" => "null".into(),
-        kind => format!("{kind} ({})", excerpt(&(*data).to_string(), 60)),
-    })
+    from_jinja(value).map_or("an undefined value".into(), |data| crate::data::described(&data))
 }
 
 fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {

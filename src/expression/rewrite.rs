@@ -124,7 +124,13 @@ impl Writer {
                     Expr::Var(function) => self.require("function", function.id, FUNCTIONS),
                     method => {
                         let name = access(method).map_or("", |(_, name)| name);
-                        let filter = nearest(name, FILTERS.iter().copied()).unwrap_or("length");
+                        let filter = match name {
+                            "strip" => "trim",
+                            "splitlines" => "lines",
+                            "get" => "default",
+                            "keys" => "list",
+                            _ => nearest(name, FILTERS.iter().copied()).unwrap_or("length"),
+                        };
                         self.fail(
                             "values have no methods".into(),
                             Some(format!("use a filter, as in `value | {filter}`")),

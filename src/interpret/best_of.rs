@@ -5,8 +5,7 @@ use super::scope::{Chain, Frame, Scope};
 use super::state::{self, State};
 use super::{FailureKind, Stop, Yield, fan_out, judge, step};
 use crate::check::tree::{BestOf, Judge};
-use crate::data::text::excerpt;
-use crate::data::{Data, type_name};
+use crate::data::{Data, described};
 use crate::flow::Segment;
 
 pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
@@ -65,13 +64,7 @@ async fn pick(judge: &Judge, values: Vec<Data>, scope: Scope<'_>) -> Result<usiz
             let mut best = (0, f64::NEG_INFINITY);
             for (index, output) in values.iter().enumerate() {
                 let points = Scope { output: Some(output), ..scope }.evaluate(score)?;
-                let wrong = || {
-                    format!(
-                        "`score` must be a number, but it is {} ({})",
-                        type_name(&points),
-                        excerpt(&points.to_string(), 60)
-                    )
-                };
+                let wrong = || format!("`score` must be a number, but it is {}", described(&points));
                 let points = points.as_f64().or(points.as_bool().map(f64::from)).ok_or_else(wrong)?;
                 best = if points > best.1 { (index, points) } else { best };
             }

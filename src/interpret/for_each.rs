@@ -6,8 +6,7 @@ use super::scope::{Chain, Entry, Frame, Scope};
 use super::state::State;
 use super::{Stop, Yield, fan_out, judge};
 use crate::check::tree::{ForEach, Items};
-use crate::data::text::excerpt;
-use crate::data::{Data, find_json, type_name};
+use crate::data::{Data, described, find_json};
 use crate::flow::Segment;
 
 pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
@@ -49,11 +48,7 @@ async fn item(for_each: &ForEach, list: &Data, index: usize, scope: Scope<'_>) -
 
 async fn items(items: &Items, scope: Scope<'_>) -> Yield {
     let mismatch = |subject: &str, value: &Value, advice: &str| {
-        Stop::from(format!(
-            "{subject} must be a list, but it is {} ({}){advice}",
-            type_name(value),
-            excerpt(&value.to_string(), 80)
-        ))
+        Stop::from(format!("{subject} must be a list, but it is {}{advice}", described(value)))
     };
     match items {
         Items::Over(bound) => {

@@ -207,7 +207,7 @@ impl Loader<'_> {
         let Some(conditions) = self.field::<Vec<String>>(fields, "conditions") else { return branches };
         // One branch more than conditions is the default.
         if !(conditions.len()..=conditions.len() + 1).contains(&branches.len()) {
-            self.error(&span, format!("there are {} conditions for {} branches", conditions.len(), branches.len()));
+            self.error(&span, format!("`conditions` has {}, and `input` has {}", conditions.len(), branches.len()));
         } else if branches.iter().any(|branch| branch.when.is_some()) {
             self.error(&span, "give either `conditions` or a `when` on each branch, not both");
         }

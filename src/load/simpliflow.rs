@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::Loader;
-use super::fields::Fields;
+use super::fields::{Fields, keys_of};
 use crate::flow::{Document, Flow, Wrap, llm, sequence};
 use crate::source::{Diagnostic, Origin, Shape, Tree};
 
@@ -132,7 +132,10 @@ impl Loader<'_> {
         }
         let span = fields.span.clone();
         for key in ["name_of_agent", "role_of_agent", "what_should_agent_do"] {
-            if crate::data::text::nearest(key, fields.entries.iter().map(|entry| &*entry.key)).is_none() {
+            // A misspelt key is reported as that.
+            let unknown =
+                fields.entries.iter().map(|entry| &*entry.key).filter(|key| !keys_of::<Entry>().contains(key));
+            if !fields.has(key) && crate::data::text::nearest(key, unknown).is_none() {
                 self.error(&span, format!("this agent needs `{key}`"));
             }
         }

@@ -19,6 +19,14 @@ pub(super) enum Pricing {
 impl Pricing {
     pub const FREE: Self = Self::Given(Price { input: Some(0.0), output: Some(0.0), cached_input: None });
 
+    /// By the flat rates that `build.rs` found for it, or else by the whole table.
+    pub fn listed(provider: &'static str, model: &str) -> Self {
+        let rates = include_str!(concat!(env!("OUT_DIR"), "/rates.tsv")).split_once(&format!("\n{provider}/{model}\t"));
+        let Some((_, rates)) = rates else { return Self::Listed { provider, model: model.into() } };
+        let mut rates = rates.split_whitespace().map_while(|rate| rate.parse().ok());
+        Self::Given(Price { input: rates.next(), cached_input: rates.next(), output: rates.next() })
+    }
+
     /// US dollars.
     pub fn cost(&self, tokens: Tokens) -> Option<f64> {
         let (input, output) = (tokens.input as f64, tokens.output as f64);
@@ -46,5 +54,27 @@ impl Pricing {
                 )
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flat_rates_give_what_the_whole_table_gives() {
+        let tokens = Tokens { input: 234_567, cached_input: 1234, output: 789 };
+        let mut flat = 0;
+        for provider in genai_prices::Calculator::bundled().providers() {
+            for model in provider.models() {
+                let quick = Pricing::listed(provider.id(), model.id());
+                if matches!(quick, Pricing::Given(_)) {
+                    let whole = Pricing::Listed { provider: provider.id(), model: model.id().into() };
+                    assert!((quick.cost(tokens).unwrap() - whole.cost(tokens).unwrap()).abs() < 1e-9, "{whole:?}");
+                    flat += 1;
+                }
+            }
+        }
+        assert!(flat > 1000, "only {flat} models are flat");
     }
 }

@@ -69,7 +69,7 @@ impl Router<'_> {
         let given = [name, &format!("{prefix}/{model}"), model].into_iter().find_map(|key| self.prices.get(key));
         let pricing = match (given, provider.priced_as) {
             (Some(price), _) => Pricing::Given(price.clone()),
-            (None, Some(provider)) => Pricing::Listed { provider, model: model.into() },
+            (None, Some(provider)) => Pricing::listed(provider, model),
             (None, None) if provider.is_local || prefix == "local" => Pricing::FREE,
             (None, None) => Pricing::Unknown,
         };
@@ -118,7 +118,7 @@ impl Router<'_> {
             let help =
                 suggest(prefix, "providers", self.prefixes().filter(|known| *known != prefix)).unwrap_or_default();
             return Err(format!(
-                "unknown provider `{prefix}`: {help}\nDefine another under `providers`, with its `base_url`."
+                "unknown provider `{prefix}`\n{help}\nfor another, give its `base_url` under `providers`"
             ));
         }
         if model.is_empty() {

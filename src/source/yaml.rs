@@ -24,10 +24,16 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
     match serde_saphyr::from_str_with_options::<Spanned<Shape>>(text, options).map(tree) {
         Ok(Tree { shape: Shape::Scalar(Value::Null), .. }) => Ok(None),
         Ok(tree) => Ok(Some(tree)),
+        Err(error) if error.budget_breach().is_some() => {
+            Err(("this YAML is nested too deep, or its aliases expand past the limit of a million values".into(), 0..0))
+        }
         Err(error) => {
-            let place = error.location().map_or(0..0, span);
+            // A syntax error's place is counted only in characters.
+            let start = error.location().map_or(0, |location| location.span().offset() as usize);
+            let mut characters = text.char_indices().map(|(at, _)| at).skip(start);
+            let place = characters.next().unwrap_or(text.len())..characters.next().unwrap_or(text.len());
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+            let cause = cause.split_once(" at line ").map_or(&*cause, |(cause, _)| cause);
             let line = text[text[..text.floor_char_boundary(place.start)].rfind('\n').map_or(0, |end| end + 1)..]
                 .lines()
                 .next();

@@ -21,7 +21,8 @@ pub(super) fn from_status(status: StatusCode, headers: &HeaderMap, body: &str) -
         (Kind::RateLimited | Kind::Unavailable, Some("false")) => Kind::Rejected,
         (kind, _) => kind,
     };
-    ModelError { kind, message: format!("the server answered {status}: {cause}"), retry_after: retry_after(headers) }
+    let message = format!("the server answered {status}: {cause}").trim_end_matches([':', ' ']).into();
+    ModelError { kind, message, retry_after: retry_after(headers) }
 }
 
 /// An `error` inside an answer of status 200. If the reply had `begun`, it may be billed.

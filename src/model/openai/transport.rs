@@ -100,7 +100,7 @@ async fn send(
     let mut error = failure::from_status(status, &headers, &String::from_utf8_lossy(&parts.concat()));
     match (status.as_u16(), &endpoint.key_name) {
         (401, Some(name)) => error.message += &format!("\nThe key is read from {name}."),
-        (404, _) => {
+        (300..=399 | 404, _) => {
             error.message += &format!("\nThe model is `{}`, and the address {}.", endpoint.model, endpoint.base_url)
         }
         _ => {}
