@@ -1,0 +1,3 @@
+flow:
+  agent: parallel
+  input: [{ agent: ask, input: How many? }, { agent: upper, with: goes on }]
