@@ -42,7 +42,6 @@ pub fn measure(command: &Command) -> Cost {
     timed.current_dir(folder).env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     timed.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(folder.join("stderr.txt")).unwrap());
     let start = Instant::now();
-    #[expect(clippy::zombie_processes, reason = "wait4 waits")]
     let mut child = timed.spawn().expect("the benchmarks need GNU time at /usr/bin/time");
     let ended = child.wait4().unwrap();
     let wall_s = start.elapsed().as_secs_f64();
