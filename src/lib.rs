@@ -38,6 +38,8 @@ pub mod limits;
 mod load;
 pub mod model;
 mod registry;
+#[cfg(feature = "cli")]
+mod render;
 mod run;
 mod source;
 #[cfg(feature = "cli")]

@@ -20,6 +20,14 @@ pub const EXPRESSION_BYTES: usize = 10_000;
 pub const EXPRESSION_STEPS: u64 = 8_000_000;
 /// The largest count, such as `n` or `max_steps`.
 pub const COUNT: u64 = 1_000_000;
+/// How often an invalid structured reply goes back to the model.
+pub const REPAIRS: usize = 2;
+/// How many nodes an SVG or a PNG may show.
+pub const PICTURE_NODES: usize = 2_000;
+/// How often the arrows of an SVG or a PNG may, in all, enter a row of nodes.
+pub const PICTURE_SEGMENTS: usize = 50_000;
+/// The largest PNG, in millions of pixels.
+pub const PICTURE_MEGAPIXELS: usize = 64;
 
 /// Runs `work` with room on the stack for the deepest input that these limits allow.
 pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {

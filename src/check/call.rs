@@ -185,6 +185,7 @@ impl Checker<'_> {
         let site = Site {
             agent: self.intern(name),
             name: None,
+            description: None,
             origin: at.origin.clone(),
             is_used: at.names.used_at.is_some(),
         };

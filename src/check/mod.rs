@@ -76,6 +76,11 @@ pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Check
     checker.root(&loaded.flow)
 }
 
+/// The tree of a flow that may have mistakes: good to draw, never to run.
+pub(crate) fn sketch(flow: &Flow, registry: &Registry) -> Step {
+    Checker::new(registry).whatever_the_mistakes(flow).root
+}
+
 struct Checker<'a> {
     registry: &'a Registry,
     model_choice: crate::registry::ModelChoice,
@@ -164,7 +169,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn root(mut self, mut flow: &Flow) -> Result<Checked, Diagnostics> {
+    fn root(self, flow: &Flow) -> Result<Checked, Diagnostics> {
+        let checked = self.whatever_the_mistakes(flow);
+        if checked.warnings.has_errors() { Err(checked.warnings) } else { Ok(checked) }
+    }
+
+    /// Its `warnings` hold the errors too.
+    fn whatever_the_mistakes(mut self, mut flow: &Flow) -> Checked {
         let mut at = At {
             path: Path::root(None),
             origin: flow.meta().origin.clone(),
@@ -192,10 +203,10 @@ impl<'a> Checker<'a> {
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
         self.providers.extend(registry.providers.clone());
         self.prices.extend(registry.prices.clone());
-        let warnings = self.verdict()?;
+        let warnings = self.verdict().unwrap_or_else(|problems| problems);
         let Self { providers, prices, needs, files, .. } = self;
         let files = files.into_values().map(|loaded| loaded.source.clone()).collect();
-        Ok(Checked { root, registry, description, input_schema, budget, providers, prices, needs, files, warnings })
+        Checked { root, registry, description, input_schema, budget, providers, prices, needs, files, warnings }
     }
 
     /// The warnings, or else everything.
@@ -244,6 +255,7 @@ impl<'a> Checker<'a> {
         let site = Site {
             agent: self.intern(flow.agent()),
             name: meta.name.clone(),
+            description: meta.description.clone(),
             origin: at.origin,
             is_used: at.names.used_at.is_some(),
         };

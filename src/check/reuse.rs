@@ -69,7 +69,7 @@ impl Checker<'_> {
             }
         }
         self.named_roles.retain(|(other, _)| *other != scope);
-        Node::Use(tree::Use { with, body }.into())
+        Node::Use(tree::Use { file: used.flow.clone(), with, body }.into())
     }
 
     /// A call of a role that is bound to a flow. That flow means its names as its own file does.

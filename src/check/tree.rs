@@ -27,6 +27,7 @@ pub(crate) struct Step {
 pub(crate) struct Site {
     pub agent: Arc<str>,
     pub name: Option<String>,
+    pub description: Option<String>,
     pub origin: Origin,
     /// Whether it is in a used file.
     pub is_used: bool,
@@ -71,6 +72,27 @@ pub(crate) enum Node {
     Input(Box<Node>, Schema),
     /// Keeps apart the paths of two wrappers of one kind.
     Wrapped(Box<Node>),
+}
+
+impl Node {
+    /// What this wraps, if it is a wrapper.
+    pub fn inner(&self) -> Option<&Self> {
+        match self {
+            Self::Context(inner, _)
+            | Self::Timeout(inner, _)
+            | Self::Approve(inner, _)
+            | Self::Confirm(inner, _)
+            | Self::Postprocess(inner, _)
+            | Self::Set(inner, _)
+            | Self::Budget(inner, _)
+            | Self::If(inner, _)
+            | Self::Input(inner, _)
+            | Self::Wrapped(inner) => Some(inner),
+            Self::Retry(retry) => Some(&retry.body.inner),
+            Self::Fallback(first, _) => Some(&first.inner),
+            _ => None,
+        }
+    }
 }
 
 impl Default for Node {
@@ -236,6 +258,8 @@ pub(crate) struct Choice {
 }
 
 pub(crate) struct Use {
+    /// As it was written.
+    pub file: String,
     pub with: Option<JsonTemplate>,
     pub body: Step,
 }

@@ -50,6 +50,8 @@ pub(super) enum Command {
     },
     /// Run the test files beside flows, offline
     Test(super::test::Test),
+    /// Draw a flow, or a stored run with its path, times and costs
+    Graph(super::graph::Arguments),
     /// Print the JSON Schema of flow files, for editors
     Schema {
         /// Print that of test files

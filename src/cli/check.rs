@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Outcome, output};
 use crate::Registry;
+use crate::data::text::count;
 use crate::load::load;
+use crate::render::most_calls;
 use crate::run::Job;
 use crate::source::{Diagnostics, Source};
 
@@ -14,7 +16,11 @@ pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf]) -> Outcome {
         match Job::new(file, agents).and_then(|job| job.check(Registry::new())) {
             Ok((_, checked)) => {
                 output::diagnostics(checked.warnings());
-                output::text(format!("{}: ok", file.display()));
+                let calls = most_calls(&checked).map_or(String::new(), |most| match most {
+                    0 => ", no model calls".into(),
+                    most => format!(", at most {}", count(most, "model call")),
+                });
+                output::text(format!("{}: ok{calls}", file.display()));
             }
             Err(problems) => {
                 output::diagnostics(&problems);

@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod check;
+mod graph;
 mod interactions;
 mod logs;
 mod output;
@@ -84,6 +85,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Test(arguments) => block_on(test::test(arguments)),
         Command::Schema { tests: true } => Ok(output::text(format!("{:#}", crate::suite::schema()))),
         Command::Schema { .. } => Ok(output::text(format!("{:#}", Flow::file_schema()))),
+        Command::Graph(arguments) => graph::draw(&arguments, &store),
         Command::Runs(arguments) => runs::list(&arguments, &store),
         Command::Show { run, json } => show::show(&run, json, &store),
         Command::Prune(arguments) => runs::prune(&arguments, &store),

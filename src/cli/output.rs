@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
 
 use console::style;
 use serde::Serialize;
 
 use super::{Exit, logs};
+pub(super) use crate::data::text::duration;
 use crate::source::{Diagnostic, Diagnostics};
 
 /// Prints a result and a line end.
@@ -51,14 +51,5 @@ pub(super) fn warn(message: &str) {
 pub(super) fn diagnostics(diagnostics: &Diagnostics) {
     if !diagnostics.is_empty() {
         say(diagnostics.render(console::colors_enabled_stderr()));
-    }
-}
-
-/// `12 ms`, `3.4 s`, `2 min 5 s`
-pub(super) fn duration(time: Duration) -> String {
-    match time.as_secs() {
-        0 => format!("{} ms", time.as_millis()),
-        1..100 => format!("{:.1} s", time.as_secs_f64()),
-        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     }
 }

@@ -1,6 +1,7 @@
 //! Text for people: near names, excerpts and harmless control characters.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 /// The candidate that `wrong` is most likely a slip for.
 pub(crate) fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -48,4 +49,13 @@ pub(crate) fn inert(text: &str) -> String {
         }
     }
     shown
+}
+
+/// `12 ms`, `3.4 s`, `2 min 5 s`
+pub(crate) fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{} ms", time.as_millis()),
+        1..100 => format!("{:.1} s", time.as_secs_f64()),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
 }

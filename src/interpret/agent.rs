@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::conversation::{Conversation, Ending, REPAIRS};
+use super::conversation::{Conversation, Ending};
 use super::graph::Spoken;
 use super::scope::Scope;
 use super::{Stop, Yield, function, prompt, tools};
 use crate::check::tree::Agent;
 use crate::data::{Data, Schema, from_json_or_text};
 use crate::flow::Segment;
+use crate::limits::REPAIRS;
 use crate::model::{Attachment, Message, Request, Role};
 
 pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {

@@ -8,10 +8,8 @@ use super::{Event, FailureKind, Stop, prompt, tools};
 use crate::check::tree::Tool;
 use crate::data::text::excerpt;
 use crate::flow::Segment;
+use crate::limits::REPAIRS;
 use crate::model::{Finish, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage};
-
-/// How often an invalid structured reply goes back to the model.
-pub(super) const REPAIRS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Conversation<'a> {

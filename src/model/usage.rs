@@ -35,6 +35,15 @@ impl Usage {
         if reply.cached { Self::NOTHING } else { used }
     }
 
+    /// `$0.0012`
+    pub(crate) fn cost(&self) -> Option<String> {
+        self.cost_usd.map(|cost| match cost {
+            0.0 => "$0".into(),
+            ..0.001 => format!("${cost:.6}"),
+            _ => format!("${cost:.4}"),
+        })
+    }
+
     /// Input and output tokens together.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
@@ -60,12 +69,7 @@ impl AddAssign for Usage {
 /// `3 calls, 120 tokens, $0.0012`
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}, ", count(self.calls, "call"), count(self.tokens(), "token"))?;
-        match self.cost_usd {
-            Some(0.0) => write!(f, "$0"),
-            Some(cost) if cost < 0.001 => write!(f, "${cost:.6}"),
-            Some(cost) => write!(f, "${cost:.4}"),
-            None => write!(f, "cost unknown"),
-        }
+        let cost = self.cost().unwrap_or_else(|| "cost unknown".into());
+        write!(f, "{}, {}, {cost}", count(self.calls, "call"), count(self.tokens(), "token"))
     }
 }

@@ -112,7 +112,16 @@ impl Job {
     }
 
     /// Loads and checks the flow with the job's definitions added to `registry`, reporting every mistake at once.
-    pub fn check(&self, mut registry: Registry) -> Result<(Loaded, Checked), Diagnostics> {
+    pub fn check(&self, registry: Registry) -> Result<(Loaded, Checked), Diagnostics> {
+        let (registry, problems) = self.registry(registry)?;
+        let mut loaded = load(&self.flow)?;
+        loaded.problems.extend(problems);
+        let checked = check_loaded(&loaded, &registry)?;
+        Ok((loaded, checked))
+    }
+
+    /// `registry` with the job's definitions and settings, and the mistakes of its agents files.
+    pub fn registry(&self, mut registry: Registry) -> Result<(Registry, Vec<Diagnostic>), Diagnostics> {
         let mut problems = Vec::new();
         for source in &self.agents {
             let (document, faults) = load_agents(source)?;
@@ -123,10 +132,7 @@ impl Job {
         (registry.model, registry.base_url, registry.settings) =
             (self.model.clone().or(registry.model), self.base_url.clone(), self.sampling.clone());
         registry.allows_host_code = self.allows_host_code;
-        let mut loaded = load(&self.flow)?;
-        loaded.problems.extend(problems);
-        let checked = check_loaded(&loaded, &registry)?;
-        Ok((loaded, checked))
+        Ok((registry, problems))
     }
 
     /// Checks the flow in the environment, and gives the options of a run of it in `store`.

@@ -1,0 +1,108 @@
+//! `graph`: a flow or a stored run, drawn.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::{Exit, Outcome, Refusal, output};
+use crate::check::sketch;
+use crate::load::load;
+use crate::render::{Figure, mark, outline};
+use crate::run::Job;
+use crate::run::story::Story;
+use crate::{Registry, Store};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// A flow file, or patterns/NAME
+    #[arg(required_unless_present = "run")]
+    flow: Option<PathBuf>,
+    /// A file of agents and functions for the flow
+    #[arg(long, value_name = "FILE")]
+    agents: Vec<PathBuf>,
+    /// Draw this stored run in place of a flow
+    #[arg(long, value_name = "ID", conflicts_with_all = ["flow", "agents"])]
+    run: Option<String>,
+    /// [default: what the name of --out ends in, else text]
+    #[arg(long, short)]
+    format: Option<Format>,
+    /// Write to this file: .txt, .mmd, .dot, .svg or .png
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[value(alias = "txt")]
+    Text,
+    #[value(alias = "mmd")]
+    Mermaid,
+    #[value(alias = "gv")]
+    Dot,
+    Svg,
+    Png,
+}
+
+pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
+    let format = match (arguments.format, &arguments.out) {
+        (Some(format), _) => format,
+        (None, None) => Format::Text,
+        (None, Some(out)) => {
+            Format::from_str(&out.extension().unwrap_or_default().to_string_lossy(), true).map_err(|_| {
+                format!("{} ends in none of .txt, .mmd, .dot, .svg and .png, so give --format", out.display())
+            })?
+        }
+    };
+    if format == Format::Png && arguments.out.is_none() && std::io::stdout().is_terminal() {
+        return Err("a PNG is not for the terminal: give --out FILE".to_owned().into());
+    }
+    let story = arguments.run.as_ref().map(|id| Story::read(store, id)).transpose()?;
+    let job = match &story {
+        Some(story) => Job::of(&story.past).map_err(|cause| match story.past.setup.job {
+            Some(_) => cause,
+            None => {
+                "a Rust program started this run, so its flow is not stored; `nestflow show` lists its steps".into()
+            }
+        })?,
+        None => Job::new(&arguments.flow.clone().unwrap_or_default(), &arguments.agents)?,
+    };
+    let (mut figure, exit) = figure(&job)?;
+    story.iter().for_each(|story| mark(&mut figure, story));
+    let bytes = match format {
+        Format::Text => figure.to_text().into_bytes(),
+        Format::Mermaid => figure.to_mermaid().into_bytes(),
+        Format::Dot => figure.to_dot().into_bytes(),
+        Format::Svg => figure.to_svg()?.into_bytes(),
+        #[cfg(feature = "pictures")]
+        Format::Png => figure.to_png()?,
+        #[cfg(not(feature = "pictures"))]
+        Format::Png => {
+            return Err("this build draws no PNG: build nestflow with the feature `pictures`".to_owned().into());
+        }
+    };
+    let (name, written) = match &arguments.out {
+        Some(out) => (out.display().to_string(), std::fs::write(out, bytes)),
+        None => ("the picture".into(), std::io::stdout().write_all(&bytes)),
+    };
+    match written {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write {name}: {error}").into())
+        }
+        _ => Ok(exit),
+    }
+}
+
+/// A flow with mistakes is drawn too, as far as it loads, and they are reported.
+fn figure(job: &Job) -> Result<(Figure, Exit), Refusal> {
+    match job.check(Registry::new()) {
+        Ok((_, checked)) => Ok((outline(&checked.root), Exit::Succeeded)),
+        Err(problems) => {
+            let (Ok(loaded), Ok((registry, _))) = (load(&job.flow), job.registry(Registry::new())) else {
+                return Err(problems.into());
+            };
+            output::diagnostics(&problems);
+            Ok((outline(&sketch(&loaded.flow, &registry)), Exit::Refused))
+        }
+    }
+}

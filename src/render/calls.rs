@@ -1,0 +1,130 @@
+//! The most model calls that a flow can make.
+
+use crate::check::Checked;
+use crate::check::tree::{Condition, Count, Graph, Items, Judge, Node, Route, Step, Tools};
+use crate::limits::{REPAIRS, with_stack};
+use crate::registry::builtin::{Builtin, Granted};
+use crate::registry::{Body, Callee};
+
+/// Where the data or a person decides. Arithmetic saturates to it, except that no calls, however often, are none.
+const UNKNOWN: u64 = u64::MAX;
+const VERDICT: u64 = 1 + REPAIRS as u64;
+
+/// Tool rounds, retries and repairs of invalid replies count; a request that is sent again counts once.
+pub(crate) fn most_calls(flow: &Checked) -> Option<u64> {
+    Some(Most::step(&flow.root).capped(flow.budget.calls).calls).filter(|calls| *calls != UNKNOWN)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Most {
+    calls: u64,
+    /// Whether a person may answer in it, which starts a graph's count of steps again.
+    asks: bool,
+}
+
+impl Most {
+    fn step(step: &Step) -> Self {
+        Self::node(&step.body)
+    }
+
+    fn node(node: &Node) -> Self {
+        with_stack(|| match node {
+            Node::Agent(agent) => {
+                let rounds = if agent.tools.is_empty() { 0 } else { agent.most_tool_rounds as u64 };
+                let own = Self::of(rounds.saturating_add(if agent.output.is_some() { VERDICT } else { 1 }));
+                let tools = agent.tools.iter().map(|tools| match tools {
+                    Tools::One(tool) => Self::function(&tool.callee).times(UNKNOWN),
+                    Tools::Mcp(_, Some(callee)) => Self::function(callee),
+                    Tools::Mcp(server, None) => Self { calls: 0, asks: server.spec.approve },
+                });
+                tools.fold(own, Self::and)
+            }
+            Node::Function(function) => Self::function(&function.callee),
+            Node::Custom(_) | Node::Plan(_) => Self::of(UNKNOWN),
+            Node::Ask(..) => Self { calls: 0, asks: true },
+            Node::Sequence(steps) => Self::all(steps),
+            Node::Parallel(parallel) => Self::all(parallel.branches.iter().map(|branch| &branch.step)),
+            Node::Dag(dag) => Self::all(dag.tasks.iter().map(|task| &task.branch.step)),
+            Node::OneOf(one_of) => {
+                let is_judged = one_of.branches.iter().any(|(condition, _)| matches!(condition, Condition::When(_)));
+                let branches = one_of.branches.iter().map(|(_, step)| Self::step(step));
+                branches.fold(Self::default(), Self::or).and(Self::of(VERDICT * u64::from(is_judged)))
+            }
+            Node::Optimize(optimize) => {
+                Self::step(&optimize.body).and(Self::judge(&optimize.judge)).times(number(&optimize.most_attempts))
+            }
+            Node::BestOf(best_of) => Self::all(best_of.candidates.iter().map(|candidate| &candidate.inner))
+                .times(best_of.samples.as_ref().map_or(1, number))
+                .and(Self::judge(&best_of.judge)),
+            Node::ForEach(for_each) => {
+                let splits = matches!(for_each.items, Items::Described { .. } | Items::Matching { .. });
+                Self::step(&for_each.body.step).times(UNKNOWN).and(Self::of(VERDICT * u64::from(splits)))
+            }
+            Node::Graph(graph) => Self::graph(graph),
+            Node::Use(used) => Self::step(&used.body),
+            Node::Role(role) => Self::step(&role.body),
+            Node::Retry(retry) => Self::node(&retry.body.inner).times(number(&retry.times).saturating_add(1)),
+            Node::Fallback(first, other) => Self::node(&first.inner).and(Self::step(other)),
+            Node::Approve(inner, _) => Self { asks: true, ..Self::node(inner).times(UNKNOWN) },
+            Node::Confirm(inner, _) => Self { asks: true, ..Self::node(inner) },
+            Node::Postprocess(inner, steps) => Self::node(inner).and(Self::all(steps)),
+            Node::Budget(inner, budget) => Self::node(inner).capped(budget.calls),
+            other => other.inner().map(Self::node).unwrap_or_default(),
+        })
+    }
+
+    fn function(callee: &Callee) -> Self {
+        let embeds = matches!(callee.body, Body::Builtin(Granted { builtin: Builtin::Embed, .. }));
+        Self { calls: embeds.into(), asks: callee.needs_approval }
+    }
+
+    fn judge(judge: &Judge) -> Self {
+        match judge {
+            Judge::Criteria { .. } => Self::of(VERDICT),
+            Judge::Expression(_) => Self::default(),
+            Judge::Flow(flow) => Self::step(flow),
+        }
+    }
+
+    fn graph(graph: &Graph) -> Self {
+        let each: Vec<_> = graph.nodes.iter().map(|(step, _)| Self::step(step)).collect();
+        let dearest = each.iter().copied().fold(Self::default(), Self::or);
+        let by_steps = dearest.times(if dearest.asks { UNKNOWN } else { number(&graph.most_steps) });
+        let leads_on = |(index, (_, route)): (usize, &(Step, Route))| match route {
+            Route::To(next) => next.is_none_or(|next| next > index),
+            Route::Choice(choice) => choice.actions.values().flatten().all(|next| *next > index),
+            Route::Back(_) => false,
+        };
+        // With no way back, each node runs once at most.
+        let runs_once = graph.nodes.iter().enumerate().all(leads_on);
+        by_steps.capped(runs_once.then(|| each.into_iter().fold(Self::default(), Self::and).calls))
+    }
+
+    fn of(calls: u64) -> Self {
+        Self { calls, asks: false }
+    }
+
+    fn all<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Self {
+        steps.into_iter().map(Self::step).fold(Self::default(), Self::and)
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self { calls: self.calls.saturating_add(other.calls), asks: self.asks || other.asks }
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self { calls: self.calls.max(other.calls), asks: self.asks || other.asks }
+    }
+
+    fn times(self, times: u64) -> Self {
+        Self { calls: self.calls.saturating_mul(times), ..self }
+    }
+
+    fn capped(self, cap: Option<u64>) -> Self {
+        Self { calls: self.calls.min(cap.unwrap_or(UNKNOWN)), ..self }
+    }
+}
+
+fn number(count: &Count) -> u64 {
+    if let Count::Fixed(number) = count { *number as u64 } else { UNKNOWN }
+}

@@ -1,0 +1,34 @@
+//! Flows and runs, drawn. An [`outline`] says what to show, and each format is written from that.
+
+mod arrows;
+mod calls;
+mod caption;
+mod figure;
+mod layout;
+mod outline;
+#[cfg(feature = "pictures")]
+mod png;
+mod svg;
+mod text;
+mod theme;
+mod visits;
+mod wiring;
+
+pub(crate) use calls::most_calls;
+pub(crate) use figure::Figure;
+pub(crate) use outline::outline;
+pub(crate) use visits::mark;
+
+use crate::check::Checked;
+
+/// A flow as SVG, or the limit that it is over. Each node is a `<g class="node" data-path="…">`.
+#[allow(dead_code, reason = "the server's page shows it")]
+pub(crate) fn svg(flow: &Checked) -> Result<String, String> {
+    outline(&flow.root).to_svg()
+}
+
+/// A step's path without its loop counters, which is the path of its node.
+pub(crate) fn node_path(step: &str) -> String {
+    let segments = step.split(['/', '[', ']']).filter(|segment| !segment.is_empty() && !segment.contains(' '));
+    segments.flat_map(|segment| ["/", segment]).collect()
+}

@@ -1,0 +1,137 @@
+//! A checked tree as figures: each node's parts, and the arrows between them.
+
+mod graph;
+mod words;
+
+use super::figure::End::{Finish, Part, Start};
+use super::figure::{Figure, Kind, Link, Style, one_line};
+use crate::check::tree::{Condition, Dag, Judge, Node, Step};
+use crate::limits::with_stack;
+use words::Words;
+
+pub(crate) fn outline(root: &Step) -> Figure {
+    step(root, "/flow".into())
+}
+
+fn step(step: &Step, path: String) -> Figure {
+    let site = &step.site;
+    let (agent, name) = (one_line(&site.agent), site.name.as_deref().map(one_line));
+    let detail = one_line(site.description.as_deref().unwrap_or_default());
+    let figure = Figure { path: path.clone(), agent, name, detail, ..Figure::default() };
+    with_stack(|| wrapped(&step.body, figure, &path))
+}
+
+/// Adds the wrappers of `node` to `figure` as tags, and then the node itself. Its parts are beneath `path`.
+fn wrapped(node: &Node, mut figure: Figure, path: &str) -> Figure {
+    let inner = match node {
+        Node::Wrapped(inner) => return with_stack(|| wrapped(inner, figure, &format!("{path}/input"))),
+        Node::Fallback(first, other) => {
+            let parts = vec![wrapped(&first.inner, figure, path), step(other, format!("{path}/fallback"))];
+            let failure = Link { style: Style::Dashed, ..Link::new(Part(0), Part(1)).labelled("on failure") };
+            let links =
+                vec![Link::new(Start, Part(0)), Link::new(Part(0), Finish), failure, Link::new(Part(1), Finish)];
+            return Figure { kind: Kind::Fallback, parts, links, ..Figure::default() };
+        }
+        node => node.inner(),
+    };
+    figure.tags.extend(words::tag(node));
+    match inner {
+        Some(inner) => wrapped(inner, figure, path),
+        None => bare(node, figure, path),
+    }
+}
+
+fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
+    let child = |(index, child)| step(child, format!("{path}/input/{index}"));
+    let only = |child, field| vec![step(child, format!("{path}/{field}"))];
+    let (kind, parts, links): (_, Vec<_>, _) = match node {
+        Node::Agent(_) | Node::Plan(_) => (Kind::Model, vec![], vec![]),
+        Node::Function(_) => (Kind::Function, vec![], vec![]),
+        Node::Ask(..) => (Kind::Person, vec![], vec![]),
+        Node::Sequence(steps) => (Kind::Sequence, steps.iter().enumerate().map(child).collect(), chain(steps.len())),
+        Node::Parallel(parallel) => {
+            let steps = parallel.branches.iter().map(|branch| &branch.step);
+            (Kind::Concurrent, steps.enumerate().map(child).collect(), fan(parallel.branches.len()))
+        }
+        Node::Custom(custom) if custom.nested.is_empty() => (Kind::Function, vec![], vec![]),
+        Node::Custom(custom) => {
+            let steps = custom.nested.iter().map(|nested| &nested.inner);
+            (Kind::Nested, steps.enumerate().map(child).collect(), fan(custom.nested.len()))
+        }
+        Node::OneOf(one_of) => {
+            let links = one_of.branches.iter().enumerate().flat_map(|(index, (condition, _))| {
+                let label = match condition {
+                    Condition::If(bound) => format!("if {}", bound.words()),
+                    Condition::When(text) => text.words(),
+                    Condition::Otherwise => "otherwise".into(),
+                };
+                [Link::new(Start, Part(index)).labelled(&label), Link::new(Part(index), Finish)]
+            });
+            (
+                Kind::Choice,
+                one_of.branches.iter().map(|(_, step)| step).enumerate().map(child).collect(),
+                links.collect(),
+            )
+        }
+        Node::Optimize(optimize) => {
+            let mut parts = only(&optimize.body, "input");
+            parts.push(judge(&optimize.judge, "until", path));
+            let again = Link::new(Part(1), Part(0)).labelled("again");
+            (Kind::Loop, parts, chain(2).into_iter().chain([again]).collect())
+        }
+        Node::BestOf(best_of) => {
+            let (last, steps) = (best_of.candidates.len(), best_of.candidates.iter().map(|guarded| &guarded.inner));
+            let parts = steps.enumerate().map(child).chain([judge(&best_of.judge, "score", path)]);
+            let links = (0..last).flat_map(|index| [Link::new(Start, Part(index)), Link::new(Part(index), Part(last))]);
+            (Kind::Choice, parts.collect(), links.chain([Link::new(Part(last), Finish)]).collect())
+        }
+        Node::ForEach(for_each) => (Kind::Concurrent, only(&for_each.body.step, "input"), chain(1)),
+        Node::Dag(dag) => (
+            Kind::Dag,
+            dag.tasks.iter().map(|task| &task.branch.step).enumerate().map(child).collect(),
+            dependencies(dag),
+        ),
+        Node::Graph(graph) => {
+            let mut parts = graph.nodes.iter().map(|(step, _)| step).enumerate().map(child).collect();
+            let links = graph::links(graph, &figure.agent, &mut parts);
+            (Kind::Graph, parts, links)
+        }
+        Node::Use(used) => (Kind::Nested, only(&used.body, "flow"), chain(1)),
+        Node::Role(role) => (Kind::Nested, only(&role.body, "flow"), chain(1)),
+        _ if figure.agent == "value" => (Kind::Value, vec![], vec![]),
+        _ => (Kind::Unknown, vec![], vec![]),
+    };
+    if figure.detail.is_empty() && kind != Kind::Unknown {
+        figure.detail = one_line(&words::detail(node));
+    }
+    Figure { kind, links: if parts.is_empty() { vec![] } else { links }, parts, ..figure }
+}
+
+/// `keyword` names a judge that is an expression.
+fn judge(judge: &Judge, keyword: &str, path: &str) -> Figure {
+    let (path, agent, detail) = match judge {
+        Judge::Flow(flow) => return step(flow, format!("{path}/judge")),
+        Judge::Criteria { criteria, .. } => (format!("{path}/judge"), "judge", criteria.words()),
+        Judge::Expression(bound) => (String::new(), keyword, bound.words()),
+    };
+    Figure { path, kind: Kind::Judge, agent: agent.into(), detail: one_line(&detail), ..Figure::default() }
+}
+
+fn chain(length: usize) -> Vec<Link> {
+    let parts = (0..length).map(Part);
+    [Start].into_iter().chain(parts.clone()).zip(parts.chain([Finish])).map(|(from, to)| Link::new(from, to)).collect()
+}
+
+fn fan(width: usize) -> Vec<Link> {
+    (0..width).flat_map(|index| [Link::new(Start, Part(index)), Link::new(Part(index), Finish)]).collect()
+}
+
+fn dependencies(dag: &Dag) -> Vec<Link> {
+    let links = dag.tasks.iter().enumerate().flat_map(|(index, task)| {
+        let sources = task.dependencies.iter().map(|other| Part(*other));
+        let inward = sources.chain(task.dependencies.is_empty().then_some(Start));
+        let outward = task.dependents.is_empty().then(|| Link::new(Part(index), Finish));
+        inward.map(move |source| Link::new(source, Part(index))).chain(outward)
+    });
+    links.collect()
+}
