@@ -60,4 +60,5 @@ pub use source::{Diagnostic, Diagnostics, Severity};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/testing.md")]
 struct Manual;

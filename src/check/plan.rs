@@ -51,6 +51,7 @@ impl Checker<'_> {
                 model: self.model(plan.model.as_ref(), at),
                 most_nodes,
                 planner,
+                is_run: plan.run != Some(false),
             }
             .into(),
         )

@@ -278,6 +278,7 @@ pub(crate) struct Plan {
     pub model: String,
     pub most_nodes: Count,
     pub planner: Planner,
+    pub is_run: bool,
 }
 
 pub(crate) struct Retry {

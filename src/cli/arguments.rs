@@ -48,6 +48,8 @@ pub(super) enum Command {
         /// The flow file
         flow: PathBuf,
     },
+    /// Start a project from a pattern, or have a model write a flow
+    New(super::new::New),
     /// Run the test files beside flows, offline
     Test(super::test::Test),
     /// Draw a flow, or a stored run with its path, times and costs

@@ -6,6 +6,7 @@ mod check;
 mod graph;
 mod interactions;
 mod logs;
+mod new;
 mod output;
 mod person;
 mod progress;
@@ -82,6 +83,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Batch(arguments) => block_on(batch::start(arguments, &store)),
         Command::Check { flows, agents } => check::check(&flows, &agents),
         Command::Convert { flow } => check::convert(&flow),
+        Command::New(arguments) => block_on(new::new(arguments)),
         Command::Test(arguments) => block_on(test::test(arguments)),
         Command::Schema { tests: true } => Ok(output::text(format!("{:#}", crate::suite::schema()))),
         Command::Schema { .. } => Ok(output::text(format!("{:#}", Flow::file_schema()))),

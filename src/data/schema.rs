@@ -71,12 +71,22 @@ impl Schema {
         let mut value = match &**input {
             Value::Null if self.json.get("default").is_some() => self.json["default"].clone(),
             Value::Null if self.is_object() => Map::new().into(),
-            Value::String(text) if !self.validator.is_valid(input) => super::from_json_or_text(text),
+            Value::String(text) if !self.validator.is_valid(input) => match self.only_text_field() {
+                // Text that starts as an object is one, or a slip that must be reported.
+                Some(key) if !text.trim_start().starts_with('{') => json!({ key: text }),
+                _ => super::from_json_or_text(text),
+            },
             other => other.clone(),
         };
         self.fill_defaults(&self.json, &mut value);
         self.validate(&value)?;
         Ok(value.into())
+    }
+
+    /// The one field that an object requires, if that is text: a text alone then stands for the object.
+    fn only_text_field(&self) -> Option<&str> {
+        let [key] = &self.follow(&self.json)["required"].as_array()?[..] else { return None };
+        key.as_str().filter(|key| self.property(key).is_some_and(|field| field["type"] == "string"))
     }
 
     /// The schema of the field `key`.

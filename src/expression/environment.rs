@@ -15,11 +15,11 @@ use crate::limits::EXPRESSION_STEPS;
 // MiniJinja cannot list its own, and the checker must know them.
 #[rustfmt::skip]
 pub(super) const FILTERS: &[&str] = &[
-    "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "count", "d", "default", "dictsort", "e",
-    "escape", "first", "float", "format", "fromjson", "groupby", "indent", "int", "items", "join", "last", "length",
-    "lines", "list", "lower", "map", "max", "min", "pprint", "reject", "rejectattr", "replace", "reverse", "round",
-    "safe", "select", "selectattr", "slice", "sort", "split", "string", "sum", "tally", "title", "tojson", "trim",
-    "unique", "upper", "urlencode", "zip",
+    "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "cosine", "count", "d", "default", "dictsort", "e",
+    "escape", "first", "flatten", "float", "format", "fromjson", "groupby", "indent", "int", "items", "join", "last",
+    "length", "lines", "list", "lower", "map", "max", "min", "pprint", "reject", "rejectattr", "replace", "reverse",
+    "round", "safe", "select", "selectattr", "slice", "sort", "split", "string", "sum", "tally", "title", "tojson",
+    "trim", "unique", "upper", "urlencode", "zip",
 ];
 #[rustfmt::skip]
 pub(super) const TESTS: &[&str] = &[
@@ -39,6 +39,8 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("fromjson", fromjson);
         environment.add_filter("tally", tally);
         environment.add_filter("chunks", chunks);
+        environment.add_filter("flatten", flatten);
+        environment.add_filter("cosine", cosine);
         environment.add_filter("_alike", alike);
         environment.add_function("_field", field);
         environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
@@ -135,6 +137,31 @@ fn tally(items: Vec<Value>) -> Result<Value, Error> {
     }
     counts.sort_by(|_, (_, left), _, (_, right)| right.cmp(left));
     Ok(counts.into_values().map(|(value, count)| context! { value, count }).collect())
+}
+
+/// The items of the lists in a list. Any other item stays as it is.
+fn flatten(items: Vec<Value>) -> Result<Value, Error> {
+    let mut flat = Vec::new();
+    for item in items {
+        match item.kind() {
+            ValueKind::Seq | ValueKind::Iterable => flat.extend(item.try_iter()?.take(EXPRESSION_STEPS as usize + 1)),
+            _ => flat.push(item),
+        }
+        if flat.len() > EXPRESSION_STEPS as usize {
+            return Err(invalid(format!("`flatten` gives at most {EXPRESSION_STEPS} items")));
+        }
+    }
+    Ok(flat.into())
+}
+
+/// How alike two embeddings are, from -1 to 1.
+fn cosine(left: Vec<f64>, right: Vec<f64>) -> Result<f64, Error> {
+    if left.len() != right.len() {
+        return Err(invalid(format!("`cosine` needs vectors of one length, not {} and {}", left.len(), right.len())));
+    }
+    let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(left, right)| left * right).sum::<f64>();
+    let lengths = (dot(&left, &left) * dot(&right, &right)).sqrt();
+    Ok(if lengths == 0.0 { 0.0 } else { dot(&left, &right) / lengths })
 }
 
 /// A list in parts of `size` items, or a text in parts of at most `size` characters, cut at the best break in each.

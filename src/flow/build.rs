@@ -128,7 +128,7 @@ setters!(ForEach { over: String, item: Item, concurrency: Count, on_error: OnErr
 setters!(Dag { concurrency: Count, on_error: OnError });
 setters!(Graph { state: Value, start: String, max_steps: Count });
 setters!(Use { with: Value });
-setters!(Plan { max_nodes: Count, model: String });
+setters!(Plan { max_nodes: Count, model: String, run: bool });
 setters!(Call { with: Value });
 
 /// The same methods on an [`Agent`] and on a [`Call`] that overrides one.

@@ -161,6 +161,8 @@ nodes! {
         pub max_nodes: Option<Count>,
         /// The model that writes it.
         pub model: Option<String>,
+        /// False yields the checked flow itself, without running it.
+        pub run: Option<bool>,
     }
 }
 

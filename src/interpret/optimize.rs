@@ -18,6 +18,8 @@ pub(super) async fn run(optimize: &Optimize, scope: Scope<'_>) -> Yield {
         let attempts = Chain { head: last, tail: scope.attempts };
         let inside = Scope { attempts: Some(&attempts), ..scope.at(&path) };
         let value = step::value_of(&optimize.body, inside, path.field("input")).await?;
+        let attempts = Chain { head: Attempt { is_feedback: false, ..attempts.head }, tail: scope.attempts };
+        let inside = Scope { attempts: Some(&attempts), ..scope.at(&path) };
         let Verdict { decision: passed, reason } = assess(&optimize.judge, &value, inside).await?;
         if passed || number == most && optimize.yields_last {
             return Ok(value);

@@ -23,9 +23,13 @@ pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> Yield {
     let check = |written: Value| {
         plan.planner
             .check(format!("{written:#}"), most_nodes, scope.run.registry)
+            .map(|flow| (flow, written))
             .map_err(|problems| format!("\n{problems}"))
     };
-    let flow = conversation.conclude(scope, |text| find_json(text, check)).await?;
+    let (flow, written) = conversation.conclude(scope, |text| find_json(text, check)).await?;
+    if !plan.is_run {
+        return Ok(written.into());
+    }
     // Its slots are numbered from nothing again.
     let frames = Chain { head: Frame::default(), tail: None };
     step::value_of(&flow, Scope { frames: &frames, ..scope }, scope.path.field("flow")).await

@@ -54,6 +54,7 @@ pub(super) fn feedback(instruction: Option<&Template>, scope: Scope<'_>) -> Vec<
     };
     let failed = links(scope.attempts).filter(|attempt| attempt.record["number"] != 0).enumerate();
     let mut parts: Vec<_> = failed
+        .filter(|(_, attempt)| attempt.is_feedback)
         .filter_map(|(depth, attempt)| {
             let unread = [("value", "last_attempt"), ("reason", "feedback")]
                 .into_iter()

@@ -109,11 +109,17 @@ pub(super) struct Attempt {
     /// `{number, value, reason}`; the number is 0 before the first.
     pub record: Data,
     pub was_judged_by_person: bool,
+    /// Whether agents are told to do better. A judge is not.
+    pub is_feedback: bool,
 }
 
 impl Attempt {
     pub fn new(number: usize, value: &Value, reason: Option<&str>, was_judged_by_person: bool) -> Self {
-        Self { record: json!({ "number": number, "value": value, "reason": reason }).into(), was_judged_by_person }
+        Self {
+            record: json!({ "number": number, "value": value, "reason": reason }).into(),
+            was_judged_by_person,
+            is_feedback: true,
+        }
     }
 }
 

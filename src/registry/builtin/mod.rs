@@ -30,6 +30,8 @@ pub(crate) enum Builtin {
     Embed,
     ExtractCode,
     RunPython,
+    /// Fails, with its argument as the message.
+    Fail,
     First50,
     Last20,
     Pink,
@@ -38,7 +40,7 @@ pub(crate) enum Builtin {
     Attach,
 }
 
-pub(crate) const BUILTINS: [(&str, Builtin); 11] = [
+pub(crate) const BUILTINS: [(&str, Builtin); 12] = [
     ("http", Builtin::Http),
     ("read_file", Builtin::ReadFile),
     ("write_file", Builtin::WriteFile),
@@ -46,6 +48,7 @@ pub(crate) const BUILTINS: [(&str, Builtin); 11] = [
     ("extract_code", Builtin::ExtractCode),
     ("run_python", Builtin::RunPython),
     ("execute_python_code", Builtin::RunPython),
+    ("fail", Builtin::Fail),
     ("trimtoonly50chars", Builtin::First50),
     ("last20chars", Builtin::Last20),
     ("printinpink", Builtin::Pink),
@@ -103,7 +106,9 @@ impl Builtin {
             Self::ReadFile | Self::WriteFile => "path",
             Self::Embed => "input",
             Self::RunPython => "code",
-            Self::ExtractCode | Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => "text",
+            Self::ExtractCode | Self::Fail | Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => {
+                "text"
+            }
         }
     }
 
@@ -135,7 +140,9 @@ impl Builtin {
             Self::Embed => parameters_of::<Embed>(),
             Self::ExtractCode => parameters_of::<code::ExtractCode>(),
             Self::RunPython => parameters_of::<RunPython>(),
-            Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => parameters_of::<Text>(),
+            Self::Fail | Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => {
+                parameters_of::<Text>()
+            }
         }
     }
 }
@@ -174,6 +181,7 @@ impl Granted {
             }
             Builtin::ExtractCode => code::extract_code(builtin.arguments(argument)?).into(),
             Builtin::RunPython => run_python(builtin.arguments(argument)?, is_approved, bench).await?.into(),
+            Builtin::Fail => return Err(text().into()),
             Builtin::First50 => simple::first_chars(&text(), 50).into(),
             Builtin::Last20 => simple::last_chars(&text(), 20).into(),
             Builtin::Pink => simple::pink(&text()).into(),
