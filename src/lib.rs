@@ -41,6 +41,8 @@ mod registry;
 #[cfg(feature = "cli")]
 mod render;
 mod run;
+#[cfg(feature = "server")]
+mod server;
 mod source;
 #[cfg(feature = "cli")]
 mod suite;

@@ -28,6 +28,8 @@ pub const PICTURE_NODES: usize = 2_000;
 pub const PICTURE_SEGMENTS: usize = 50_000;
 /// The largest PNG, in millions of pixels.
 pub const PICTURE_MEGAPIXELS: usize = 64;
+/// The largest body of a request to `nestflow serve`, in MiB.
+pub const BODY_MIB: usize = 8;
 
 /// Runs `work` with room on the stack for the deepest input that these limits allow.
 pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {

@@ -51,6 +51,9 @@ impl Checker<'_> {
                 Definition::Agent(agent.clone().into(), Some(defined.into())),
             );
         }
+        for (name, trigger) in &document.triggers {
+            self.trigger(name, trigger, names.input_schema.as_ref(), &within(&here, "triggers", name));
+        }
         // What the caller bound wins over a used flow's own definitions.
         let roles = outer.names.definitions.iter().filter(|(_, definition)| matches!(definition, Definition::Role(_)));
         names.definitions.extend(roles.map(|(name, binding)| (name.clone(), binding.clone())));

@@ -13,6 +13,7 @@ mod reuse;
 mod steps;
 mod templates;
 pub(crate) mod tree;
+pub(crate) mod triggers;
 mod wrappers;
 
 use std::collections::HashMap;
@@ -27,7 +28,7 @@ pub(crate) use plan::Planner;
 
 use crate::data::Schema;
 use crate::expression::Expression;
-use crate::flow::{Budget, Flow, Path, Price, ProviderSpec};
+use crate::flow::{Budget, Flow, Path, Price, ProviderSpec, Trigger};
 use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
 use crate::registry::Registry;
@@ -44,6 +45,7 @@ pub struct Checked {
     pub(crate) input_schema: Option<Schema>,
     /// The outermost document's.
     pub(crate) budget: Budget,
+    pub(crate) triggers: IndexMap<String, Trigger>,
     pub(crate) providers: IndexMap<String, ProviderSpec>,
     pub(crate) prices: IndexMap<String, Price>,
     pub(crate) needs: Needs,
@@ -193,11 +195,12 @@ impl<'a> Checker<'a> {
             documents.push(document);
             flow = inner;
         }
-        let (mut budget, mut description) = (Budget::default(), None);
+        let (mut budget, mut description, mut triggers) = (Budget::default(), None, IndexMap::new());
         for document in documents {
             at = self.document(document, &at);
             budget = document.budget.unwrap_or_default().or(budget);
             description = document.description.clone().or(description);
+            triggers.extend(document.triggers.clone());
         }
         let root = self.step(flow, &at, at.path.clone());
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
@@ -206,7 +209,19 @@ impl<'a> Checker<'a> {
         let warnings = self.verdict().unwrap_or_else(|problems| problems);
         let Self { providers, prices, needs, files, .. } = self;
         let files = files.into_values().map(|loaded| loaded.source.clone()).collect();
-        Checked { root, registry, description, input_schema, budget, providers, prices, needs, files, warnings }
+        Checked {
+            root,
+            registry,
+            description,
+            input_schema,
+            budget,
+            triggers,
+            providers,
+            prices,
+            needs,
+            files,
+            warnings,
+        }
     }
 
     /// The warnings, or else everything.

@@ -72,6 +72,12 @@ pub(super) enum Command {
     },
     /// Delete old runs, and expired replies of the cache
     Prune(Prune),
+    /// Serve a folder of flows: an HTTP API, their triggers, and a web page
+    #[cfg(feature = "server")]
+    Serve(super::serve::Arguments),
+    /// Offer a folder of flows as MCP tools, on standard input and output
+    #[cfg(feature = "server")]
+    Mcp(super::serve::Hosting),
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -229,7 +235,7 @@ pub(super) struct Prune {
     pub unfinished: bool,
 }
 
-fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+pub(super) fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
         let number = text.trim_start_matches('$').parse().ok().filter(|number| (0.0..=most).contains(number));
         number.ok_or_else(|| {

@@ -6,12 +6,16 @@ mod check;
 mod graph;
 mod interactions;
 mod logs;
+#[cfg(feature = "server")]
+mod mcp;
 mod new;
 mod output;
 mod person;
 mod progress;
 mod run;
 mod runs;
+#[cfg(feature = "server")]
+mod serve;
 mod show;
 #[cfg(feature = "otel")]
 mod telemetry;
@@ -91,6 +95,10 @@ fn dispatch(command: Command) -> Outcome {
         Command::Runs(arguments) => runs::list(&arguments, &store),
         Command::Show { run, json } => show::show(&run, json, &store),
         Command::Prune(arguments) => runs::prune(&arguments, &store),
+        #[cfg(feature = "server")]
+        Command::Serve(arguments) => serve::serve(arguments, store),
+        #[cfg(feature = "server")]
+        Command::Mcp(arguments) => mcp::serve(arguments, store),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "nestflow", &mut script);

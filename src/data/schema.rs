@@ -115,7 +115,7 @@ impl Schema {
         schema["$ref"].as_str().and_then(|target| self.json.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
     }
 
-    fn is_object(&self) -> bool {
+    pub fn is_object(&self) -> bool {
         let root = self.follow(&self.json);
         root["type"] == "object" || root.get("properties").is_some()
     }

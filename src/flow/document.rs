@@ -50,6 +50,22 @@ records! {
         pub prices: IndexMap<String, Price>,
         /// What paths and addresses that come from data may reach.
         pub allow: Option<Allow>,
+        /// Schedules and webhooks by which `nestflow serve` starts the flow, by name.
+        pub triggers: IndexMap<String, Trigger>,
+    }
+
+    /// What starts a served flow by itself. It has one of `cron` and `webhook`.
+    pub struct Trigger {
+        /// A schedule: minute, hour, day of the month, month and day of the week, such as `0 9 * * 1-5`.
+        pub cron: Option<String>,
+        /// The schedule's time zone, such as `Europe/Berlin`; UTC by default.
+        pub timezone: Option<String>,
+        /// The input of a scheduled run.
+        pub input: Option<Value>,
+        /// Starts a run for each `POST /hooks/FLOW/NAME`, whose body is the input.
+        pub webhook: bool,
+        /// The environment variable that holds the webhook's secret. Without one, it takes the server's token.
+        pub secret_env: Option<String>,
     }
 
     /// A model agent's settings. Only those that are given are sent.

@@ -59,7 +59,15 @@ impl<'a> Live<'a> {
     pub fn new(flow: &'a Checked) -> Self {
         let declared = flow.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
         let tokens = flow.needs.servers.iter().filter_map(|need| need.server.spec.token_env.as_deref());
-        let key_names = declared.chain(tokens).map(String::from).chain(key_variables().map(String::from)).collect();
+        let hooks = flow.triggers.values().filter_map(|trigger| trigger.secret_env.as_deref());
+        let ours = ["NESTFLOW_TOKEN", "NESTFLOW_EDIT_TOKEN"];
+        let key_names = declared
+            .chain(tokens)
+            .chain(hooks)
+            .chain(ours)
+            .map(String::from)
+            .chain(key_variables().map(String::from))
+            .collect();
         let (ledger, observer, streams, people, cache, reuse, stand_in, routes) = Default::default();
         Self {
             bench: Workbench::new(&flow.registry, key_names),

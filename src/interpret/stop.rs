@@ -89,6 +89,10 @@ impl Stop {
 }
 
 impl Failure {
+    pub(crate) fn cancelled() -> Self {
+        FailureKind::Cancelled.failure("the run was cancelled")
+    }
+
     /// With an excerpt of the file.
     pub(crate) fn diagnostic(&self) -> Diagnostic {
         let Some(step) = &self.step else { return Diagnostic::error(&self.message) };

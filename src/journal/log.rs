@@ -125,6 +125,14 @@ impl Journal {
         let _ = self.add(record, MOST_PENDING_BYTES);
     }
 
+    /// Writes the records that were waiting, for someone who reads along.
+    pub fn flush(&self) {
+        let mut tail = self.tail.lock();
+        if tail.failure.is_none() {
+            self.hand_over(&mut tail);
+        }
+    }
+
     /// Makes all that is written outlive a power cut. Callers that come together share one flush.
     pub async fn sync(self: &Arc<Self>) -> Result<(), Stop> {
         let needed = self.tail.lock().written;
@@ -156,15 +164,19 @@ impl Journal {
         if tail.failure.is_none() {
             tail.push(&json);
             if tail.pending.len() > most_pending {
-                match (&self.file).write_all(&tail.pending) {
-                    Ok(()) => tail.written += tail.pending.len() as u64,
-                    Err(error) => tail.failure = Some(error.to_string()),
-                }
-                tail.pending.clear();
-                tail.pending.shrink_to(2 * MOST_PENDING_BYTES);
+                self.hand_over(&mut tail);
             }
         }
         tail.failure.as_ref().map_or(Ok(()), |cause| Err(self.fatal(cause)))
+    }
+
+    fn hand_over(&self, tail: &mut Tail) {
+        match (&self.file).write_all(&tail.pending) {
+            Ok(()) => tail.written += tail.pending.len() as u64,
+            Err(error) => tail.failure = Some(error.to_string()),
+        }
+        tail.pending.clear();
+        tail.pending.shrink_to(2 * MOST_PENDING_BYTES);
     }
 
     fn fatal(&self, cause: &str) -> Stop {

@@ -181,6 +181,8 @@ pub(crate) struct StepRecord {
     /// None if it used nothing.
     pub usage: Option<Usage>,
     pub ms: u64,
+    /// When it ended, in milliseconds since 1970.
+    pub ended: Option<u64>,
     /// Whether a used file holds its node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_used: bool,
@@ -195,6 +197,7 @@ impl From<&Step> for StepRecord {
             outcome: step.outcome.clone(),
             usage: Some(step.usage).filter(|usage| usage.calls > 0),
             ms: step.elapsed.as_millis() as u64,
+            ended: None,
             is_used: step.id.site.is_used,
         }
     }

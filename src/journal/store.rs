@@ -162,7 +162,8 @@ impl Store {
         if is_held { Status::Running } else { Status::Interrupted }
     }
 
-    fn ids(&self) -> io::Result<Vec<(SystemTime, String)>> {
+    /// Each run's id and when it last changed, the latest first.
+    pub(crate) fn ids(&self) -> io::Result<Vec<(SystemTime, String)>> {
         let entries = match fs::read_dir(self.home.join("runs")) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
@@ -176,7 +177,11 @@ impl Store {
         Ok(ids)
     }
 
-    fn summary(&self, id: String, changed: SystemTime) -> RunSummary {
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.checked_file(id).is_ok_and(|path| path.exists())
+    }
+
+    pub(crate) fn summary(&self, id: String, changed: SystemTime) -> RunSummary {
         let mut summary =
             RunSummary { title: String::new(), started: changed, status: Status::Damaged, usage: None, id };
         let Ok(mut reader) = Reader::open(&self.file(&summary.id)) else { return summary };

@@ -41,6 +41,7 @@ impl Loader<'_> {
             mcp: self.table(&mut fields, "mcp", Self::definition),
             providers: self.table(&mut fields, "providers", Self::definition),
             prices: self.table(&mut fields, "prices", Self::definition),
+            triggers: self.table(&mut fields, "triggers", Self::definition),
             ..self.record(fields, &["flow"])
         }
     }

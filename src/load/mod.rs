@@ -56,6 +56,12 @@ pub(crate) fn load(source: &Arc<Source>) -> Result<Loaded, Diagnostic> {
     })
 }
 
+/// Whether `source` is meant as a flow, however faulty: not an agents file, say, or data.
+pub(crate) fn holds_flow(source: &Arc<Source>) -> bool {
+    let is_flow = |tree| simpliflow::recognises(&tree) || tree.entry("agent").or(tree.entry("flow")).is_some();
+    source.parse().ok().is_none_or(is_flow)
+}
+
 /// As much of an agents file as could be read, and its mistakes.
 pub(crate) fn load_agents(source: &Arc<Source>) -> Result<(Document, Vec<Diagnostic>), Diagnostic> {
     let mut loader = Loader::new(source);

@@ -19,12 +19,10 @@ pub(crate) use figure::Figure;
 pub(crate) use outline::outline;
 pub(crate) use visits::mark;
 
-use crate::check::Checked;
-
 /// A flow as SVG, or the limit that it is over. Each node is a `<g class="node" data-path="…">`.
-#[allow(dead_code, reason = "the server's page shows it")]
-pub(crate) fn svg(flow: &Checked) -> Result<String, String> {
-    outline(&flow.root).to_svg()
+#[cfg(feature = "server")]
+pub(crate) fn svg(root: &crate::check::tree::Step) -> Result<String, String> {
+    outline(root).to_svg()
 }
 
 /// A step's path without its loop counters, which is the path of its node.

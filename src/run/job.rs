@@ -21,7 +21,7 @@ const SETTINGS: [&str; 3] = ["NESTFLOW_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BA
 
 /// Its paths are absolute. It holds no key.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub flow: Arc<Source>,
     /// The working folder.
@@ -40,6 +40,8 @@ pub(crate) struct Job {
     pub record: Option<PathBuf>,
     pub replay: Option<PathBuf>,
     pub batch: Option<BatchFiles>,
+    /// The folder of the server that started it, which goes on with it after a restart.
+    pub served: Option<PathBuf>,
 }
 
 /// The cache is on disk in the store, or in the Redis server that `NESTFLOW_REDIS_URL` names.
@@ -65,42 +67,17 @@ pub(crate) struct Prepared {
 impl Job {
     /// The flow in `file`, with the agents files at `agents` and nothing else set.
     pub fn new(file: &Path, agents: &[PathBuf]) -> Result<Self, Diagnostics> {
-        let (
-            used,
-            variables,
-            model,
-            base_url,
-            sampling,
-            approves_all,
-            allows_host_code,
-            cache,
-            reuse,
-            record,
-            replay,
-            batch,
-        ) = Default::default();
         let built_in = file.to_str().and_then(crate::load::pattern).filter(|_| !file.exists());
-        let flow = built_in.map_or_else(|| Source::read(file), Ok)?;
-        let (folder, agents) = (
-            std::env::current_dir().unwrap_or_default(),
-            agents.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?,
-        );
+        Self::with_source(built_in.map_or_else(|| Source::read(file), Ok)?, agents)
+    }
+
+    /// As [`Self::new`], for a flow that has been read.
+    pub fn with_source(flow: Arc<Source>, agents: &[PathBuf]) -> Result<Self, Diagnostics> {
         Ok(Self {
             flow,
-            folder,
-            agents,
-            used,
-            variables,
-            model,
-            base_url,
-            sampling,
-            approves_all,
-            allows_host_code,
-            cache,
-            reuse,
-            record,
-            replay,
-            batch,
+            folder: std::env::current_dir().unwrap_or_default(),
+            agents: agents.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?,
+            ..Self::default()
         })
     }
 
@@ -144,27 +121,36 @@ impl Job {
             env.set(name, value);
         }
         self.variables = SETTINGS.iter().filter_map(|name| Some((name.to_string(), env.get(name)?.into()))).collect();
-        let replay = self.replay.as_deref().map(Recording::read).transpose().map_err(Diagnostic::error)?;
-        let cache =
-            self.cache.as_ref().map(|setting| setting.open(&env, store)).transpose().map_err(Diagnostic::error)?;
+        let replay = self.recording()?;
         let registry = replay
             .iter()
             .fold(Registry { env, ..Registry::new() }, |registry, recording| registry.choosing_as(&recording.models));
         let (loaded, checked) = self.check(registry)?;
         self.used = checked.files.clone();
+        let options = self.options(store, &checked, replay)?;
+        Ok(Prepared { loaded, checked, options })
+    }
+
+    pub fn recording(&self) -> Result<Option<Recording>, Diagnostic> {
+        self.replay.as_deref().map(Recording::read).transpose().map_err(Diagnostic::error)
+    }
+
+    /// The options of one run of a job that has been prepared.
+    pub fn options(&self, store: &Store, checked: &Checked, replay: Option<Recording>) -> Result<Options, Diagnostic> {
+        let cache = self.cache.as_ref().map(|setting| setting.open(&checked.registry.env, store));
         let mut options = Options {
             store: Some(store.clone()),
-            cache,
+            cache: cache.transpose().map_err(Diagnostic::error)?,
             replay,
             reuse: self.reuse.clone(),
             record: self.record.clone(),
             ..Options::default()
         };
         (options.people.approve_all, options.is_batch) = (self.approves_all, self.batch.is_some());
-        let stored = serde_json::to_value(&*self)
+        let stored = serde_json::to_value(self)
             .map_err(|error| Diagnostic::error(format!("cannot journal this run's settings: {error}")))?;
         (options.title, options.job) = (Some(self.flow.name.clone()), Some(stored));
-        Ok(Prepared { loaded, checked, options })
+        Ok(options)
     }
 }
 

@@ -62,7 +62,8 @@ impl Observer for Observers {
         };
         log(&step);
         if let Some((journal, stored)) = &self.journal {
-            let record = StepRecord::from(&step);
+            let ended = std::time::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as u64);
+            let record = StepRecord { ended, ..StepRecord::from(&step) };
             if !stored.contains(&record.path) {
                 journal.note(&Record::Step(record));
             }

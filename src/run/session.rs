@@ -15,7 +15,7 @@ use crate::check::Checked;
 use crate::data::Data;
 use crate::flow::{Budget, Path};
 use crate::host::{Cache, Journalled, Ledger, Live, People, Recorder, Recording, Replay, Reuse, StandIn};
-use crate::interpret::{Answer, Answered, Cap, FailureKind, Host, Stop, interpret};
+use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
 use crate::journal::{Ending, History, Journal, Past, Record, Setup, Status, Store};
 use crate::source::Diagnostics;
 
@@ -205,7 +205,7 @@ impl<'a> Session<'a> {
         let Some(cancel) = self.cancel.lock().take() else { return work.await };
         tokio::select! {
             biased;
-            () = cancel => Err(Stop::Fatal(FailureKind::Cancelled.failure("the run was cancelled"))),
+            () = cancel => Err(Stop::Fatal(Failure::cancelled())),
             result = work => result,
         }
     }

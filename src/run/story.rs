@@ -46,6 +46,30 @@ pub(crate) enum Scene {
 }
 
 impl Scene {
+    /// What `record` begins to tell, if anything.
+    pub fn of(record: &Record<'_>) -> Option<Self> {
+        Some(match record {
+            Record::Step(step) => Self::Step(step.clone()),
+            Record::Chat { path, request, reply, error, ms, .. } => Self::Chat {
+                path: path.to_string(),
+                request: serde_json::from_str(request.get()).unwrap_or_default(),
+                reply: reply.as_deref().cloned(),
+                error: error.as_deref().map(String::from),
+                ms: *ms,
+            },
+            Record::Began { path, function, argument, .. } => Self::Call {
+                path: path.to_string(),
+                function: function.to_string(),
+                argument: argument.clone(),
+                outcome: None,
+            },
+            Record::Answer { path, answered, .. } => {
+                Self::Answer { path: path.to_string(), answered: answered.as_ref().clone() }
+            }
+            _ => return None,
+        })
+    }
+
     pub fn path(&self) -> &str {
         match self {
             Self::Step(StepRecord { path, .. })
@@ -61,38 +85,19 @@ impl Story {
     pub fn read(store: &Store, id: &str) -> Result<Self, String> {
         // A resumed run may do a failed thing again, and then the last time counts.
         let (mut steps, mut effects) = (IndexMap::new(), IndexMap::<String, Scene>::new());
-        let past = Past::read(&mut store.reader(id)?, |record| {
-            let scene = match record.clone() {
-                Record::Step(step) => {
-                    steps.insert(step.path.clone(), Scene::Step(step));
-                    return;
+        let past = Past::read(&mut store.reader(id)?, |record| match (record, Scene::of(record)) {
+            (_, Some(Scene::Step(step))) => _ = steps.insert(step.path.clone(), Scene::Step(step)),
+            (_, Some(scene)) => _ = effects.insert(scene.path().into(), scene),
+            (Record::Returned { path, outcome: returned, .. }, _) => {
+                if let Some(Scene::Call { outcome, .. }) = effects.get_mut(&**path) {
+                    *outcome = Some(returned.clone());
                 }
-                Record::Chat { path, request, reply, error, ms, .. } => {
-                    let (request, reply) = (
-                        serde_json::from_str(request.get()).unwrap_or_default(),
-                        reply.map(|reply| reply.into_owned()),
-                    );
-                    Scene::Chat { path: path.into(), request, reply, error: error.map(String::from), ms }
-                }
-                Record::Began { path, function, argument, .. } => {
-                    Scene::Call { path: path.into(), function: function.into(), argument, outcome: None }
-                }
-                Record::Returned { path, outcome: returned, .. } => {
-                    if let Some(Scene::Call { outcome, .. }) = effects.get_mut(&*path) {
-                        *outcome = Some(returned);
-                    }
-                    return;
-                }
-                Record::Answer { path, answered, .. } => {
-                    Scene::Answer { path: path.into(), answered: answered.into_owned() }
-                }
-                Record::Row(row) => {
-                    let prefix = format!("[row {}]", row.number);
-                    return effects.retain(|path, _| !path.starts_with(&prefix));
-                }
-                _ => return,
-            };
-            effects.insert(scene.path().into(), scene);
+            }
+            (Record::Row(row), _) => {
+                let prefix = format!("[row {}]", row.number);
+                effects.retain(|path, _| !path.starts_with(&prefix));
+            }
+            _ => {}
         })?;
         let status = past.ending.map_or_else(|| store.unended(id), |ending| ending.status);
         let lines = arrange(steps.into_values().chain(effects.into_values()).collect(), Scene::path);

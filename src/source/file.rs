@@ -13,7 +13,7 @@ use super::{Diagnostic, Diagnostics, Place, Tree, json, yaml};
 use crate::limits::{FILE_MIB, with_stack};
 
 /// A JSON or YAML text.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Source {
     /// What messages call it: the path as the user wrote it.
     pub name: String,

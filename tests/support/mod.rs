@@ -3,6 +3,7 @@
 
 mod endpoint;
 mod folder;
+pub mod server;
 
 pub use endpoint::{Endpoint, Response};
 pub use folder::{Folder, Output};

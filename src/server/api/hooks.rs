@@ -1,0 +1,60 @@
+//! Webhooks.
+
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
+use bytes::Bytes;
+
+use super::guard::{Guard, bears, header, is_same};
+use super::runs::Manner;
+use super::{Served, parse, text};
+use crate::data::text::excerpt;
+use crate::server::Fault;
+
+/// The headers by which senders mark a delivery that they repeat.
+const DELIVERY_IDS: [&str; 3] = ["idempotency-key", "x-github-delivery", "webhook-id"];
+
+pub(super) async fn fire(
+    server: Served,
+    State(guard): State<Arc<Guard>>,
+    Path((flow, name)): Path<(String, String)>,
+    Query(manner): Query<Manner>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Fault> {
+    let wanted = flow.clone();
+    let hook = server.blocking(move |server| server.catalog.flow(&wanted)).await.and_then(|ready| {
+        let trigger = ready.checked.triggers.get(&name).filter(|trigger| trigger.webhook);
+        let trigger =
+            trigger.ok_or_else(|| Fault::missing(format!("`{flow}` has no webhook `{}`", excerpt(&name, 80))))?;
+        Ok(trigger.secret_env.as_ref().and_then(|variable| ready.checked.registry.env.get(variable)).map(String::from))
+    });
+    // Only those who may fire it learn whether it exists.
+    let knows_secret =
+        matches!(&hook, Ok(Some(secret)) if bears(&headers, secret) || is_signed(&headers, &body, secret));
+    if !knows_secret && guard.require_token(&headers).is_err() {
+        let message = "a webhook needs its secret or the server's token as a bearer token, or X-Hub-Signature-256";
+        return Err(Fault::new(StatusCode::UNAUTHORIZED, message));
+    }
+    hook?;
+    let input = match header(&headers, "content-type") {
+        _ if body.is_empty() => serde_json::Value::Null,
+        Some(kind) if kind.contains("json") => parse(&body)?,
+        _ => text(&body)?.into(),
+    };
+    let delivery = DELIVERY_IDS.iter().find_map(|name| header(&headers, name).filter(|id| !id.is_empty()));
+    let key = delivery.map(|delivery| format!("webhook {name} {delivery}"));
+    let id = server.start(&flow, input, key.as_deref(), manner.stream).await?;
+    manner.respond(&server, &id).await
+}
+
+/// As GitHub signs: `sha256=` and the body's HMAC in hexadecimal.
+fn is_signed(headers: &HeaderMap, body: &[u8], secret: &str) -> bool {
+    header(headers, "x-hub-signature-256").is_some_and(|given| {
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body);
+        is_same(given, &tag.as_ref().iter().fold("sha256=".to_owned(), |text, byte| text + &format!("{byte:02x}")))
+    })
+}

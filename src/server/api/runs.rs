@@ -1,0 +1,125 @@
+//! One run: starting, reading, answering and ending it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use super::guard::header;
+use super::{Body, Reply, Served};
+use crate::interpret::{Answer, Question};
+use crate::run::Job;
+use crate::server::{Fault, Server};
+
+const LONGEST_WAIT: f64 = 3600.0;
+
+#[derive(Deserialize)]
+pub(super) struct Manner {
+    /// Seconds to wait for the run to stop.
+    #[serde(default, deserialize_with = "seconds")]
+    wait: Option<Duration>,
+    /// Asks models for their replies piece by piece, for `text` events.
+    #[serde(default)]
+    pub stream: bool,
+}
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let seconds =
+        String::deserialize(deserializer)?.parse().ok().filter(|seconds| (0.0..=LONGEST_WAIT).contains(seconds));
+    let mistake = || serde::de::Error::custom(format!("expected seconds, from 0 to {LONGEST_WAIT}"));
+    Ok(Some(Duration::from_secs_f64(seconds.ok_or_else(mistake)?)))
+}
+
+impl Manner {
+    /// The run's id at once, or its report after the wait.
+    pub async fn respond(&self, server: &Arc<Server>, id: &str) -> Result<Response, Fault> {
+        Ok(match self.wait {
+            Some(patience) => Json(server.awaited(id, patience).await?.report()).into_response(),
+            None => (StatusCode::ACCEPTED, Json(json!({ "run": id }))).into_response(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewRun {
+    flow: String,
+    #[serde(default)]
+    input: Value,
+}
+
+pub(super) async fn start(
+    server: Served,
+    Query(manner): Query<Manner>,
+    headers: HeaderMap,
+    Body(run): Body<NewRun>,
+) -> Result<Response, Fault> {
+    let key = header(&headers, "idempotency-key").filter(|key| !key.is_empty()).map(|key| format!("api {key}"));
+    let id = server.start(&run.flow, run.input, key.as_deref(), manner.stream).await?;
+    manner.respond(&server, &id).await
+}
+
+pub(super) async fn report(server: Served, Path(id): Path<String>, Query(manner): Query<Manner>) -> Reply {
+    Ok(Json(server.awaited(&id, manner.wait.unwrap_or_default()).await?.report()))
+}
+
+pub(super) async fn story(server: Served, Path(id): Path<String>) -> Reply {
+    server.blocking(move |server| Ok(Json(server.story(&id)?.to_json()))).await
+}
+
+/// Of the flow as it was when the run started.
+pub(super) async fn diagram(server: Served, Path(id): Path<String>) -> Reply {
+    let draw = move |server: &Server| {
+        let job = server.opening(&id)?.setup.job.and_then(|job| Job::deserialize(job).ok());
+        Ok(Json(json!({ "diagram": job.as_ref().and_then(super::flows::diagram) })))
+    };
+    server.blocking(draw).await
+}
+
+/// One key, which says which.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Decision {
+    Approve(bool),
+    Reject(String),
+    Value(Value),
+    /// As `resume --value` reads it: JSON where the question is about JSON.
+    Text(String),
+}
+
+pub(super) async fn answer(
+    server: Served,
+    Path((id, question)): Path<(String, String)>,
+    Query(manner): Query<Manner>,
+    Body(decision): Body<Value>,
+) -> Result<Response, Fault> {
+    let mistake = r#"an answer is {"approve": true}, {"reject": FEEDBACK}, {"value": JSON} or {"text": TEXT}"#;
+    let answer = |question: &Question| match serde_json::from_value(decision) {
+        Ok(Decision::Approve(true)) => Ok(Answer::Approve),
+        Ok(Decision::Reject(feedback)) => Ok(Answer::Reject(feedback)),
+        Ok(Decision::Value(value)) => Ok(Answer::Value(value)),
+        Ok(Decision::Text(text)) => question.typed(&text),
+        Ok(Decision::Approve(false)) | Err(_) => Err(mistake.into()),
+    };
+    server.answer(&id, &question, answer, manner.stream).await?;
+    manner.respond(&server, &id).await
+}
+
+pub(super) async fn resume(
+    server: Served,
+    Path(id): Path<String>,
+    Query(manner): Query<Manner>,
+) -> Result<Response, Fault> {
+    server.resume(&id, manner.stream).await?;
+    manner.respond(&server, &id).await
+}
+
+pub(super) async fn cancel(server: Served, Path(id): Path<String>) -> Reply {
+    server.cancel(&id).await?;
+    Ok(Json(server.awaited(&id, Duration::ZERO).await?.report()))
+}

@@ -1,0 +1,156 @@
+//! What can be done to a run. A parked run is only its journal: it holds no memory and no file.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::runner::{Place, Turn};
+use super::{Fault, Server};
+use crate::data::{Data, Digest};
+use crate::interpret::{Answer, Answered, Failure, Question, Stop};
+use crate::journal::{Ending, Journal, Past, Record, Status, Store};
+use crate::run::{Job, Options, Start};
+
+impl Server {
+    /// Gives the run's id once it is journalled. The same `key` for the same flow gives the same run.
+    pub(super) async fn start(
+        self: &Arc<Self>,
+        flow: &str,
+        input: Value,
+        key: Option<&str>,
+        streams: bool,
+    ) -> Result<String, Fault> {
+        let (id, name) = (key.map_or_else(Store::fresh_id, |key| Self::keyed(flow, key)), flow.to_owned());
+        let turn = self.runner.turn(&id).await;
+        if key.is_some() && self.store.has(&id) {
+            let run = id.clone();
+            let first = self.blocking(move |server| server.opening(&run)).await?.setup.input;
+            let reused = || Fault::conflict(format!("this idempotency key started the run `{id}` with another input"));
+            return if *first == input { Ok(id) } else { Err(reused()) };
+        }
+        let place = self.runner.place()?;
+        let ready = self.blocking(move |server| server.catalog.flow(&name)).await?;
+        let (input, start) = (Some(Data::built(input).map_err(Fault::invalid)?), Start::NewAs(id.clone()));
+        let options = Options { input, start, streams, budget: self.budget, ..ready.options(&self.store)? };
+        self.launch(turn, Some(place), ready, options).await?;
+        Ok(id)
+    }
+
+    /// The id of the run that `key` starts.
+    pub(super) fn keyed(flow: &str, key: &str) -> String {
+        format!("key-{}", Digest::of(&(flow, key)))
+    }
+
+    /// Settles the question `question` by what `answer` makes of it. It is stored when this returns.
+    pub(super) async fn answer(
+        self: &Arc<Self>,
+        id: &str,
+        question: &str,
+        answer: impl FnOnce(&Question) -> Result<Answer, String>,
+        streams: bool,
+    ) -> Result<(), Fault> {
+        let settle = |waiting: &[Question]| {
+            let question = &waiting[Question::pick(waiting, Some(question), id).map_err(Fault::conflict)?];
+            let answer = answer(question).and_then(|answer| question.admits(&answer).map(|()| answer));
+            Ok::<_, Fault>((question.clone(), answer.map_err(Fault::invalid)?))
+        };
+        let turn = self.runner.turn(id).await;
+        if let Some(flight) = self.runner.flight(id) {
+            let journal = flight.journal().expect("a run is in flight once it has a journal");
+            let (question, answer) = settle(&flight.questions())?;
+            journal.write(&Record::answer(&question, &Answered { answer, is_automatic: false })).map_err(unstored)?;
+            flight.change(|state| {
+                state.questions.shift_remove(&question.id);
+                state.answered.push(question.id);
+            });
+            return journal.sync().await.map_err(unstored);
+        }
+        let (journal, past) = self.reopen(id).await?;
+        let (question, answer) = settle(&past.waiting)?;
+        self.go_on(turn, Some(self.runner.place()?), journal, past, vec![(Some(question.id), answer)], streams).await
+    }
+
+    /// Goes on with a run that failed or was interrupted.
+    pub(super) async fn resume(self: &Arc<Self>, id: &str, streams: bool) -> Result<(), Fault> {
+        let turn = self.runner.turn(id).await;
+        let (journal, past) = self.reopen(id).await?;
+        if past.ending.is_some_and(|ending| ending.status == Status::Succeeded) {
+            return Err(Fault::conflict(format!("the run `{id}` has succeeded")));
+        }
+        self.go_on(turn, Some(self.runner.place()?), journal, past, Vec::new(), streams).await
+    }
+
+    /// Fails a run that is running or waiting.
+    pub(super) async fn cancel(self: &Arc<Self>, id: &str) -> Result<(), Fault> {
+        let turn = self.runner.turn(id).await;
+        if let Some(flight) = self.runner.flight(id) {
+            flight.state.lock().is_cancelled = true;
+            flight.cancel.notify_one();
+            drop(turn);
+            flight.landed().await;
+            return Ok(());
+        }
+        let (journal, past) = self.reopen(id).await?;
+        if let Some(ending) = past.ending.filter(|ending| ending.status != Status::Waiting) {
+            return Err(Fault::conflict(format!("the run `{id}` has already {}", ending.status)));
+        }
+        let failure = Failure::cancelled();
+        journal.note(&Record::Stopped {
+            waiting: Vec::new().into(),
+            error: Some(failure.to_string().into()),
+            kind: Some(failure.kind),
+        });
+        journal.write(&Record::Ended(Ending { status: Status::Failed, usage: past.usage })).map_err(unstored)?;
+        journal.sync().await.map_err(unstored)
+    }
+
+    /// Goes on with the runs that a server of this folder left unfinished, and counts them.
+    pub async fn recover(self: &Arc<Self>) -> Result<usize, Fault> {
+        let mut count = 0;
+        for id in self.blocking(Self::left_unfinished).await? {
+            let turn = self.runner.turn(&id).await;
+            let resumed = async {
+                let (journal, past) = self.reopen(&id).await?;
+                // Another process may have been quicker.
+                if past.ending.is_none() {
+                    // They were accepted, so a limit that has since been lowered does not turn them away.
+                    self.go_on(turn, self.runner.place().ok(), journal, past, Vec::new(), false).await?;
+                    count += 1;
+                }
+                Ok::<_, Fault>(())
+            };
+            if let Err(fault) = resumed.await {
+                (self.warn)(&format!("cannot go on with the run {id}: {fault}"));
+            }
+        }
+        Ok(count)
+    }
+
+    async fn reopen(self: &Arc<Self>, id: &str) -> Result<(Arc<Journal>, Past), Fault> {
+        let id = self.known(id)?.to_owned();
+        self.blocking(move |server| server.store.reopen(&id).map_err(Fault::conflict)).await
+    }
+
+    async fn go_on(
+        self: &Arc<Self>,
+        turn: Turn,
+        place: Option<Place>,
+        journal: Arc<Journal>,
+        past: Past,
+        answers: Vec<(Option<String>, Answer)>,
+        streams: bool,
+    ) -> Result<(), Fault> {
+        let job = Job::of(&past).map_err(Fault::conflict)?;
+        if job.batch.is_some() {
+            return Err(Fault::conflict(format!("this is a batch; go on with it by `nestflow resume {}`", journal.id)));
+        }
+        let ready = self.blocking(move |server| server.catalog.ready(job)).await?;
+        let start = Start::Reopened(journal, past.into());
+        let options = Options { start, answers, streams, ..ready.options(&self.store)? };
+        self.launch(turn, place, ready, options).await
+    }
+}
+
+fn unstored(mut stop: Stop) -> Fault {
+    Fault::internal(stop.failure_mut().map_or("", |failure| &failure.message))
+}

@@ -1,0 +1,112 @@
+//! A run that this process is running, and what it is doing that its journal does not yet tell.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use futures::FutureExt;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use crate::interpret::{Event, Question, StepId};
+use crate::journal::Journal;
+use crate::run::Options;
+use crate::run::trace::is_within;
+
+#[derive(Default)]
+pub(super) struct Flight {
+    pub state: Mutex<State>,
+    pub cancel: Notify,
+    /// Marked at every change, and true once the run has stopped.
+    pub has_landed: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub journal: Option<Arc<Journal>>,
+    /// By path.
+    pub running: BTreeMap<String, Running>,
+    /// The questions of branches that have parked, by id.
+    pub questions: IndexMap<String, Question>,
+    /// The ids of those that have been answered since the run last read its journal.
+    pub answered: Vec<String>,
+    pub is_cancelled: bool,
+}
+
+pub(super) struct Running {
+    pub step: StepId,
+    /// In milliseconds since 1970.
+    pub started: u64,
+    /// The reply that is being written, and how many came before it.
+    pub text: String,
+    pub replies: usize,
+}
+
+impl Flight {
+    /// Has the run that `options` are for report here.
+    pub fn attach(self: &Arc<Self>, options: &mut Options) {
+        let (watching, asked, cancelled) = (self.clone(), self.clone(), self.clone());
+        options.watchers.push(Arc::new(move |event| watching.change(|state| state.observe(event))));
+        options.people.person = Some(Arc::new(move |question| {
+            asked.change(|state| state.ask(question));
+            std::future::ready(None).boxed()
+        }));
+        options.cancel = Some(async move { cancelled.cancel.notified().await }.boxed());
+    }
+
+    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.state.lock());
+        self.has_landed.send_modify(|_| {});
+        result
+    }
+
+    pub fn journal(&self) -> Option<Arc<Journal>> {
+        self.state.lock().journal.clone()
+    }
+
+    pub fn questions(&self) -> Vec<Question> {
+        self.state.lock().questions.values().cloned().collect()
+    }
+
+    pub async fn landed(&self) {
+        let _ = self.has_landed.subscribe().wait_for(|has_landed| *has_landed).await;
+    }
+}
+
+impl State {
+    fn ask(&mut self, question: Question) {
+        if !self.answered.contains(&question.id) {
+            self.questions.insert(question.id.clone(), question);
+        }
+    }
+
+    fn observe(&mut self, event: &Event) {
+        match event {
+            Event::Started(step) => {
+                let started = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+                let running = Running { step: step.clone(), started, text: String::new(), replies: 0 };
+                self.running.insert(step.path.to_string(), running);
+            }
+            Event::Skipped(step) => _ = self.running.remove(&step.path.to_string()),
+            Event::Finished(step) => {
+                // What still ran beneath it was cancelled. A path goes on with `/` or `[`, and `\` sorts after both.
+                let path = step.id.path.to_string();
+                self.running
+                    .extract_if(path.clone()..format!("{path}\\"), |other, _| is_within(other, &path))
+                    .for_each(drop);
+            }
+            Event::Text { path, text } => {
+                if let Some(running) = self.running.get_mut(&path.to_string()) {
+                    running.text += text;
+                }
+            }
+            Event::Replied { path, .. } | Event::Retrying { path, .. } => {
+                if let Some(running) = self.running.get_mut(&path.to_string()) {
+                    (running.text, running.replies) = (String::new(), running.replies + 1);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reading runs: this server's, and all others of its store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::catalog::name_of;
+use super::{Fault, Server};
+use crate::data::text::excerpt;
+use crate::interpret::Question;
+use crate::journal::{Record, RunSummary, Setup, Status, Store};
+use crate::run::story::Story;
+
+/// How often a run that another process has is looked at.
+pub(super) const POLL: Duration = Duration::from_millis(200);
+/// A file's time is coarse, so one that has just changed may change again and keep it.
+const SETTLED: Duration = Duration::from_secs(2);
+
+/// The store's listing. Only the journals that have changed are read again.
+pub(super) struct History {
+    store: Store,
+    ended: Mutex<HashMap<String, (SystemTime, Arc<RunSummary>)>>,
+}
+
+/// A journal's first records.
+pub(super) struct Opening {
+    pub title: String,
+    pub started: SystemTime,
+    pub setup: Setup,
+}
+
+impl History {
+    pub fn new(store: Store) -> Self {
+        Self { store, ended: Mutex::default() }
+    }
+
+    /// The latest to have started first, in an order that later runs do not change.
+    pub fn runs(&self) -> Result<Vec<Arc<RunSummary>>, Fault> {
+        let mut ended = self.ended.lock();
+        let mut known = std::mem::take(&mut *ended);
+        let summarise = |(changed, id): (SystemTime, String)| {
+            let same = known.remove(&id).filter(|(then, _)| *then == changed);
+            let run = same.map_or_else(|| self.store.summary(id.clone(), changed).into(), |(_, run)| run);
+            if run.usage.is_some() && changed.elapsed().is_ok_and(|age| age > SETTLED) {
+                ended.insert(id, (changed, run.clone()));
+            }
+            run
+        };
+        let mut runs: Vec<_> = self.store.ids().map_err(Fault::internal)?.into_iter().map(summarise).collect();
+        runs.sort_by_cached_key(|run| std::cmp::Reverse(cursor(run)));
+        Ok(runs)
+    }
+}
+
+/// Sorts as the runs started.
+pub(super) fn cursor(run: &RunSummary) -> String {
+    format!("{:012}-{}", run.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(), run.id)
+}
+
+/// What every mention of a run has. The flow of a run of the command line is the path that was given there.
+pub(super) fn heading(id: &str, title: &str, started: SystemTime) -> Value {
+    let started = humantime::format_rfc3339_seconds(started).to_string();
+    json!({ "run": id, "flow": name_of(title).unwrap_or(title), "started": started })
+}
+
+impl Server {
+    pub(super) fn known<'a>(&self, id: &'a str) -> Result<&'a str, Fault> {
+        self.store.has(id).then_some(id).ok_or_else(|| Fault::missing(format!("there is no run `{}`", excerpt(id, 80))))
+    }
+
+    pub(super) fn opening(&self, id: &str) -> Result<Opening, Fault> {
+        let mut reader = self.store.reader(self.known(id)?).map_err(Fault::internal)?;
+        match (reader.read().map_err(Fault::internal)?, reader.read().map_err(Fault::internal)?) {
+            (Some(Record::Run { title, started, .. }), Some(Record::Setup(setup))) => {
+                Ok(Opening { title, started: UNIX_EPOCH + Duration::from_secs(started), setup: setup.into_owned() })
+            }
+            _ => Err(Fault::internal(format!("the journal of the run `{id}` is damaged"))),
+        }
+    }
+
+    /// The run as it stands now.
+    pub(super) fn story(&self, id: &str) -> Result<Story, Fault> {
+        let flight = self.runner.flight(id);
+        flight.as_ref().and_then(|flight| flight.journal()).inspect(|journal| journal.flush());
+        let read = || Story::read(&self.store, self.known(id)?).map_err(Fault::internal);
+        let mut story = read()?;
+        // It may have ended between the reading of its last record and the look at its lock.
+        if story.status == Status::Interrupted {
+            story = read()?;
+        }
+        if let Some(flight) = flight.filter(|_| story.status == Status::Running) {
+            story.past.waiting = flight.questions();
+        }
+        Ok(story)
+    }
+
+    /// The run once it has stopped, or as it stands after `patience`.
+    pub(super) async fn awaited(self: &Arc<Self>, id: &str, patience: Duration) -> Result<Story, Fault> {
+        let stopped = async {
+            loop {
+                match self.runner.flight(id) {
+                    Some(flight) => flight.landed().await,
+                    None if self.store.has(id) && self.store.unended(id) == Status::Running => {
+                        tokio::time::sleep(POLL).await
+                    }
+                    None => break,
+                }
+            }
+        };
+        if !patience.is_zero() {
+            let _ = tokio::time::timeout(patience, stopped).await;
+        }
+        let id = id.to_owned();
+        self.blocking(move |server| server.story(&id)).await
+    }
+
+    /// Whether a person can answer something of this run.
+    pub(super) fn is_asking(&self, run: &RunSummary) -> bool {
+        let asks = || self.runner.flight(&run.id).is_some_and(|flight| !flight.state.lock().questions.is_empty());
+        run.status == Status::Waiting || run.status == Status::Running && asks()
+    }
+
+    pub(super) fn questions(&self, id: &str) -> Result<Vec<Question>, Fault> {
+        Ok(self.story(id)?.past.waiting)
+    }
+
+    pub(super) fn left_unfinished(&self) -> Result<Vec<String>, Fault> {
+        let is_ours = |id: &String| {
+            let job = self.opening(id).ok().and_then(|opening| opening.setup.job);
+            job.is_some_and(|job| job["served"].as_str() == self.catalog.folder.to_str())
+        };
+        let interrupted = self.history.runs()?.into_iter().rev().filter(|run| run.status == Status::Interrupted);
+        Ok(interrupted.map(|run| run.id.clone()).filter(is_ours).collect())
+    }
+}

@@ -1,0 +1,67 @@
+//! A folder of flows as a service: an HTTP API with a page, triggers, and MCP tools.
+
+pub(crate) mod api;
+mod catalog;
+mod control;
+mod fault;
+mod flight;
+mod history;
+pub(crate) mod mcp;
+mod runner;
+pub(crate) mod schedules;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::flow::Budget;
+use crate::journal::Store;
+use crate::run::Job;
+use catalog::Catalog;
+use fault::Fault;
+use history::History;
+use runner::Runner;
+
+/// What is served, and how it is run.
+pub(crate) struct Settings {
+    pub folder: PathBuf,
+    pub agents: Vec<PathBuf>,
+    /// What every run is started with, but for its flow and agents.
+    pub job: Job,
+    pub budget: Budget,
+    /// How many runs may be in flight.
+    pub most_runs: usize,
+    /// Tells the operator of something that no caller will hear of.
+    pub warn: fn(&str),
+}
+
+pub(crate) struct Server {
+    pub catalog: Catalog,
+    store: Store,
+    history: History,
+    runner: Runner,
+    budget: Budget,
+    warn: fn(&str),
+}
+
+impl Server {
+    pub fn new(settings: Settings, store: Store) -> Result<Arc<Self>, String> {
+        let Settings { folder, agents, job, budget, most_runs, warn } = settings;
+        Ok(Arc::new(Self {
+            catalog: Catalog::new(&folder, agents, job, store.clone())?,
+            history: History::new(store.clone()),
+            runner: Runner::new(most_runs),
+            store,
+            budget,
+            warn,
+        }))
+    }
+
+    /// Does `work`, which reads files or checks a flow, off the threads that serve requests.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let server = self.clone();
+        tokio::task::spawn_blocking(move || work(&server)).await.map_err(Fault::internal)?
+    }
+}

@@ -1,0 +1,69 @@
+// A flow's picture, which the server draws, on a surface that zooms and pans.
+
+import { fill, h } from "./dom.js";
+import { iconButton } from "./widgets.js";
+
+/** Smaller than this its words cannot be read, so it scrolls instead. */
+const SMALLEST_FIT = 0.62;
+
+/** A step's path without its loop counters, which is the path of its node. @param {string} path */
+export const nodePath = (path) => path.replace(/\[[^\]]*\]|\/[a-z]+ \d+/g, "");
+
+/** @param {(path: string) => void} [pick] is told of a click on a node */
+export function diagram(pick) {
+  const surface = h("div.surface", { tabindex: 0, role: "img", "aria-label": "The flow's diagram" });
+  /** @type {number | null} Null while it fits the surface. */
+  let chosen = null;
+  let scale = 1;
+
+  const size = () => {
+    const svg = surface.querySelector("svg");
+    if (!svg) return;
+    const { width, height } = svg.viewBox.baseVal;
+    const [across, down] = [(surface.offsetWidth - 24) / width, (surface.offsetHeight - 24) / height];
+    scale = chosen ?? Math.max(Math.min(1.1, across, Math.max(down, 0.8)), SMALLEST_FIT);
+    Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px` });
+    surface.scrollLeft = (surface.scrollWidth - surface.clientWidth) / 2;
+  };
+  const zoom = (/** @type {number | null} */ factor) => () => {
+    chosen = factor && Math.min(3, Math.max(0.1, scale * factor));
+    size();
+  };
+  new ResizeObserver(size).observe(surface, { box: "border-box" });
+
+  let dragged = 0;
+  surface.addEventListener("pointerdown", () => {
+    dragged = 0;
+  });
+  surface.addEventListener("pointermove", ({ buttons, pointerType, movementX, movementY }) => {
+    if (buttons !== 1 || pointerType !== "mouse") return;
+    dragged += Math.abs(movementX) + Math.abs(movementY);
+    surface.scrollBy(-movementX, -movementY);
+  });
+  surface.addEventListener("click", ({ target }) => {
+    const path = /** @type {Element} */ (target).closest(".node")?.getAttribute("data-path");
+    if (path && dragged < 5) pick?.(path);
+  });
+
+  const tools = [
+    iconButton("minus", "Zoom out", zoom(0.8)),
+    iconButton("plus", "Zoom in", zoom(1.25)),
+    iconButton("fit", "Fit", zoom(null)),
+  ];
+  return {
+    element: h("div.diagram", { "data-picks": Boolean(pick) }, surface, h("div.zoom", {}, tools)),
+
+    /** @param {string | null} svg @param {string} otherwise */
+    draw(svg, otherwise) {
+      const picture = svg && new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+      fill(surface, picture || h("p.hint", {}, otherwise));
+      size();
+    },
+
+    /** Sets an attribute of every node, by its path. @param {string} name @param {(path: string) => string} value */
+    mark(name, value) {
+      for (const node of surface.querySelectorAll(".node"))
+        node.setAttribute(name, value(node.getAttribute("data-path") ?? ""));
+    },
+  };
+}

@@ -1,0 +1,49 @@
+// Numbers, times and values as people read them.
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 100_000
+    ? `${(ms / 1000).toFixed(1)} s`
+    : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+/** An unknown cost is never shown as 0. @param {number | null | undefined} usd */
+export function cost(usd) {
+  if (usd == null) return "cost unknown";
+  return `$${usd > 0 && usd < 0.1 ? usd.toLocaleString("en", { maximumSignificantDigits: 2 }) : usd.toFixed(2)}`;
+}
+
+/** @param {Usage} usage */
+export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
+
+/** "5 minutes ago", "tomorrow" @param {string} time */
+export function relative(time) {
+  const minutes = (Date.parse(time) - Date.now()) / 60_000;
+  const words = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+  if (Math.abs(minutes) < 1) return minutes > 0.05 ? "within a minute" : "just now";
+  if (Math.abs(minutes) < 60) return words.format(Math.trunc(minutes), "minute");
+  if (Math.abs(minutes) < 24 * 60) return words.format(Math.trunc(minutes / 60), "hour");
+  return words.format(Math.round(minutes / 24 / 60), "day");
+}
+
+/** `max_tokens` as "Max tokens" @param {string} key */
+export const words = (key) => key.replace(/[_-]/g, " ").replace(/^./, (first) => first.toUpperCase());
+
+/** A string as it is, anything else as JSON. @param {Json} value @returns {string} */
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+/** Spells out the characters that would hide or reorder text, so that what is approved is what was seen. */
+export const inert = (/** @type {string} */ text) =>
+  text
+    .replaceAll("\r\n", "\n")
+    .replace(
+      /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu,
+      (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
+    );
+
+/** @param {Json} value */
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,0 +1,54 @@
+//! Fires the flows' cron triggers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Server;
+use crate::check::triggers::Schedule;
+
+/// How often the folder is read again for its triggers.
+const REREAD: Duration = Duration::from_secs(5);
+
+struct Planned {
+    flow: String,
+    name: String,
+    schedule: Schedule,
+    input: Value,
+}
+
+/// Never returns. A time that passed while no server was running is not made up for.
+pub(crate) async fn keep(server: Arc<Server>) {
+    let mut last = Timestamp::now();
+    loop {
+        let planned = server.blocking(|server| Ok(planned(server))).await.unwrap_or_default();
+        let due: Vec<_> = planned.iter().filter_map(|each| Some((each.schedule.after(last)?, each))).collect();
+        let wait = due.iter().map(|(time, _)| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        tokio::time::sleep(wait.fold(REREAD, Duration::min)).await;
+        // A clock that is set back brings no time round again.
+        last = last.max(Timestamp::now());
+        for (time, Planned { flow, name, input, .. }) in due.into_iter().filter(|(time, _)| *time <= last) {
+            // The key makes one run of one time, whatever the restarts and however many servers share the store.
+            let key = format!("cron {name} {time}");
+            match server.start(flow, input.clone(), Some(&key), false).await {
+                Err(fault) if !server.store.has(&Server::keyed(flow, &key)) => {
+                    (server.warn)(&format!("the trigger `{name}` could not start `{flow}` at {time}: {fault}"));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn planned(server: &Server) -> Vec<Planned> {
+    let flows = server.catalog.all().into_iter().filter_map(|(flow, ready)| Some((flow, ready.ok()?)));
+    let triggers = flows.flat_map(|(flow, ready)| {
+        ready.checked.triggers.clone().into_iter().filter_map(move |(name, trigger)| {
+            let schedule = Schedule::of(&trigger)?.ok()?;
+            Some(Planned { flow: flow.clone(), name, schedule, input: trigger.input.unwrap_or_default() })
+        })
+    });
+    triggers.collect()
+}
