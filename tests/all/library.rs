@@ -78,3 +78,25 @@ fn the_manual_has_each_patterns_diagram_and_arguments() {
         }
     }
 }
+
+/// Their test files script these functions, so that a test leaves nothing behind.
+#[test]
+fn the_functions_that_write_work() {
+    let folder = Folder::new();
+    for file in ["support-triage/desk.py", "support-swarm/accounts.py", "support-swarm/invoices.json"] {
+        folder.write(file.split_once('/').unwrap().1, std::fs::read(format!("flows/{file}")).unwrap());
+    }
+    let call = |python: &str, with: Value| {
+        folder.run(&json!({ "functions": { "f": { "python": python } }, "flow": { "agent": "f", "with": with } }), &[])
+    };
+    let written = |output: crate::support::Output| folder.read(output.exits(0).stdout.trim().split_once(": ").unwrap().1);
+    let mail = written(call("desk.py:send", json!({ "to": "ann@example.com", "subject": "Hi\nBcc: eve", "body": "Soon." })));
+    assert!(mail.starts_with("To: ann@example.com\nSubject: Re: Hi Bcc: eve\n") && mail.ends_with("\nSoon.\n"), "{mail}");
+    assert!(written(call("desk.py:escalate", json!({ "ticket": {}, "summary": "A fire." }))).contains("A fire."));
+
+    let refund = |invoice| call("accounts.py:refund", json!({ "invoice": invoice, "reason": "Twice." }));
+    refund("INV-343").exits(0);
+    assert!(folder.read("out/refund-INV-343.json").contains("Twice."));
+    refund("INV-343").exits(1).says("refunded before");
+    refund("INV-1").exits(1).says("no invoice");
+}
