@@ -64,11 +64,18 @@ impl Loader<'_> {
         tree.into_value(self.source, &mut self.problems)
     }
 
+    /// As [`Self::value`]. To JSON Schema `2.0` is a whole number, so it is one here.
+    fn setting(&mut self, tree: Tree) -> Value {
+        let value = self.value(tree);
+        let whole = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15);
+        whole.map_or(value, |number| (number as i64).into())
+    }
+
     /// The value of `key`. Null counts as not given.
     pub(super) fn field<T: DeserializeOwned>(&mut self, fields: &mut Fields, key: &str) -> Option<T> {
         let tree = fields.take(key)?.value;
         let span = tree.span.clone();
-        let value = self.value(tree);
+        let value = self.setting(tree);
         Option::deserialize(&value).map_err(|error| self.mistyped(&span, key, &value, &error)).ok()?
     }
 
@@ -80,7 +87,7 @@ impl Loader<'_> {
         };
         let entries = fields.entries.into_iter();
         let entries: Vec<_> = entries
-            .map(|entry| (entry.key, entry.key_span, entry.value.span.clone(), self.value(entry.value)))
+            .map(|entry| (entry.key, entry.key_span, entry.value.span.clone(), self.setting(entry.value)))
             .collect();
         let mut pairs = Vec::new();
         for (key, key_span, span, value) in &entries {

@@ -19,7 +19,7 @@ impl Env {
         let mut variables = BTreeMap::new();
         let file = folder.join(".env");
         if file.is_file() {
-            let text = read_text(&file)?.replace("\r\n", "\n");
+            let text = read_text(&file)?.replace("\r\n", "\n").replace('\r', "\n");
             for entry in dotenvy::from_read_iter(text.as_bytes()) {
                 let (name, value) = entry.map_err(|error| {
                     // The error quotes the line, which may hold a key.

@@ -55,8 +55,21 @@ impl Source {
         match parsed {
             Ok(Some(tree)) => Ok(tree),
             Ok(None) => Err(Diagnostic::error(format!("{} is empty", self.name))),
-            Err((message, span)) => Err(Diagnostic::error(message).at(Place::Span(self.clone(), span))),
+            Err((message, span)) => {
+                let help = self.likely_slip(span.start).map(String::from);
+                Err(Diagnostic { help, ..Diagnostic::error(message).at(Place::Span(self.clone(), span)) })
+            }
         }
+    }
+
+    /// What pasting may have brought in around a syntax error, which the parsers' own words do not name.
+    fn likely_slip(&self, offset: usize) -> Option<&'static str> {
+        let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
+        if self.text.trim_start().starts_with("```") {
+            return Some("remove the ``` lines around the text");
+        }
+        let mut near = before.rsplit('\n').take(2).chain(after.lines().next());
+        near.any(|line| line.contains('\u{a0}')).then_some("there is a no-break space here; type an ordinary one")
     }
 
     /// The whole text as one value.

@@ -118,7 +118,7 @@ fn attachments_are_sent_by_their_kind_and_only_from_allowed_folders() {
 fn a_key_in_a_dot_env_saved_on_windows_reaches_its_provider_and_no_child_process() {
     let endpoint = Endpoint::echoing();
     let folder = Folder::new().with_server(&endpoint.url());
-    folder.write(".env", format!("\u{feff}# keys\r\nexport OPENAI_API_KEY = \"{KEY}\"\r\nCOLOUR=red\r\n"));
+    folder.write(".env", format!("\u{feff}# keys\rexport OPENAI_API_KEY = \"{KEY}\"\r\nCOLOUR=red\r\n"));
     let steps = json!([{ "agent": "env" }, { "agent": "llm", "input": "{{ previous }}" }]);
     let flow = json!({ "functions": { "env": { "command": ["env"] } }, "flow": { "agent": "sequence", "input": steps } });
     let output = folder.run(&flow, &[]).exits(0);

@@ -1,0 +1,3 @@
+agent: value
+with: 1
+name: a
