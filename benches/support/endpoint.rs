@@ -1,7 +1,7 @@
 //! A fast, scripted OpenAI-compatible server on loopback, on a thread of its own.
 //!
 //! Marks in a request steer it. `[ms=N]` delays the reply, `[bytes=N]` sets its length, and `[tools=N]` has it call
-//! the tool `look_up` for N rounds first.
+//! the tool `look_up` for N rounds first. A request with `[call=NAME]` is kept, and its reply is `<NAME#SERIAL>`.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -39,6 +39,7 @@ struct Gate {
     tokens: f64,
     filled: Instant,
     counts: Counts,
+    named_calls: Vec<(String, String)>,
 }
 
 impl Endpoint {
@@ -53,7 +54,13 @@ impl Endpoint {
             let socket = TcpSocket::new_v4().unwrap();
             socket.bind(([127, 0, 0, 1], 0).into()).and_then(|()| socket.listen(4096)).unwrap()
         });
-        let gate = Gate { rate, tokens: rate.unwrap_or(0.0), filled: Instant::now(), counts: Counts::default() };
+        let gate = Gate {
+            rate,
+            tokens: rate.unwrap_or(0.0),
+            filled: Instant::now(),
+            counts: Counts::default(),
+            named_calls: Vec::new(),
+        };
         let endpoint =
             Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), gate: Arc::new(gate.into()) };
         let gate = endpoint.gate.clone();
@@ -71,6 +78,11 @@ impl Endpoint {
     /// The counts since they were last taken.
     pub fn take_counts(&self) -> Counts {
         std::mem::take(&mut self.gate.lock().counts)
+    }
+
+    /// The name and body of each request with a `[call=NAME]`, since they were last taken.
+    pub fn take_named_calls(&self) -> Vec<(String, String)> {
+        std::mem::take(&mut self.gate.lock().named_calls)
     }
 }
 
@@ -96,11 +108,18 @@ async fn answer(request: Request<Incoming>, gate: Arc<Mutex<Gate>>) -> Result<Re
         return respond(429, "application/json", json!({ "error": error }).to_string());
     }
     let body = String::from_utf8_lossy(&body);
-    let mark = |name: &str| body.split_once(name)?.1.split_once(']')?.0.parse::<usize>().ok();
+    let word = |name: &str| Some(body.split_once(name)?.1.split_once(']')?.0);
+    let mark = |name: &str| word(name)?.parse::<usize>().ok();
+    let named = word("[call=").map(|name| {
+        let mut gate = gate.lock();
+        gate.named_calls.push((name.into(), body.to_string()));
+        format!("<{name}#{}>", gate.counts.served)
+    });
     if let Some(ms) = mark("[ms=") {
         tokio::time::sleep(Duration::from_millis(ms as u64)).await;
     }
     let text = mark("[bytes=").map_or(REPLY.into(), |length| REPLY.chars().cycle().take(length).collect::<String>());
+    let text = named.unwrap_or(text);
     if body.contains(r#""stream":true"#) {
         let pieces = text.split_inclusive(' ').map(|word| frame("delta", json!({ "content": word }), None));
         let events = pieces.chain([frame("delta", json!({}), Some("stop"))]).map(|event| format!("data: {event}\n\n"));

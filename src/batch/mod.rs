@@ -3,7 +3,7 @@
 mod rows;
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
@@ -68,18 +68,21 @@ pub(crate) async fn run(
     let fatal = |cause: String| Stop::Fatal(FailureKind::Journal.failure(cause));
     let unwritable = |error: std::io::Error| fatal(format!("cannot write {}: {error}", files.out.display()));
     let mut finished = Finished::of(session).map_err(fatal)?;
-    let mut inputs = rows.iter().map_err(fatal)?.zip(1..);
+    let mut inputs = rows.iter().map_err(fatal)?.zip(1..).peekable();
     let mut out = BufWriter::new(File::create(&files.out).map_err(unwritable)?);
     let (mut running, mut ended, mut outcomes) = (FuturesUnordered::new(), BTreeMap::new(), Outcomes::default());
-    let mut next_to_write = 1;
+    let mut unwritten = VecDeque::new();
     loop {
-        while outcomes.halt.is_none()
-            && running.len() < files.concurrency
-            && ended.len() < files.concurrency.saturating_mul(LOOKAHEAD)
-        {
-            let Some((input, number)) = inputs.next() else { break };
+        while running.len() < files.concurrency && ended.len() < files.concurrency.saturating_mul(LOOKAHEAD) {
+            // A batch that has halted starts nothing, but still writes the rows that succeeded before it was resumed.
+            let is_wanted = |(_, number): &(_, usize)| outcomes.halt.is_none() || finished.has_any_from(*number);
+            let Some((input, number)) = inputs.next_if(is_wanted) else { break };
             let input = input.map_err(fatal)?;
             let stored = finished.output(number, &input.value).map_err(fatal)?;
+            if outcomes.halt.is_some() && stored.is_none() {
+                continue;
+            }
+            unwritten.push_back(number);
             running.push(async move { (number, row(session, flow, &input, number, stored).await, input) });
         }
         // Lines reach the file whenever there is nothing else to do.
@@ -89,12 +92,12 @@ pub(crate) async fn run(
         };
         let Some((number, result, input)) = next else { break };
         ended.insert(number, outcomes.add(number, input, result)?);
-        while let Some(line) = ended.remove(&next_to_write) {
+        while let Some(line) = unwritten.front().and_then(|first| ended.remove(first)) {
             serde_json::to_writer(&mut out, &line)
                 .map_err(Into::into)
                 .and_then(|()| out.write_all(b"\n"))
                 .map_err(unwritable)?;
-            next_to_write += 1;
+            unwritten.pop_front();
         }
         progress(outcomes.counts);
         if number.is_multiple_of(ROWS_BETWEEN_YIELDS) {
@@ -179,6 +182,10 @@ impl Finished {
             .map(|(journal, offsets)| Ok((journal.reader()?, offsets)))
             .transpose()
             .map(Self)
+    }
+
+    fn has_any_from(&self, number: usize) -> bool {
+        self.0.as_ref().is_some_and(|(_, offsets)| number < offsets.len())
     }
 
     fn output(&mut self, number: usize, input: &Data) -> Result<Option<Data>, String> {

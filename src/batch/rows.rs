@@ -1,7 +1,7 @@
 //! The rows of a batch, read one at a time: JSON Lines, a JSON list, a table, or a folder of files.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -11,6 +11,9 @@ use super::table;
 use crate::data::{Data, Schema};
 use crate::limits::FILE_MIB;
 use crate::source::{Source, read_text};
+
+/// How much of a file decides its kind and its separator.
+const START_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Rows {
     path: PathBuf,
@@ -65,31 +68,34 @@ impl Rows {
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(format!("{} must be a file or a folder, since a resumed batch reads it again", path.display()));
         }
-        let mut text = open(path)?;
-        let start = text.fill_buf().map_err(|error| unreadable(path, error))?;
+        let (mut text, mut start) = (open(path)?, Vec::new());
+        (&mut text).take(START_BYTES).read_to_end(&mut start).map_err(|error| unreadable(path, error))?;
+        let text = Cursor::new(start.clone()).chain(text);
         if start.starts_with(b"PK\x03\x04") || start.starts_with(b"\xd0\xcf\x11\xe0") {
             return Err(format!("{} is a spreadsheet's own file; save it as CSV UTF-8", path.display()));
         }
         let first = start.trim_ascii_start().first().copied();
+        let first_line = start.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
         match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), first) {
-            (Some("json"), Some(b'[')) => {
-                let Value::Array(items) = read_input(path)? else { unreachable!("it starts as a list") };
+            (extension, Some(b'[')) if extension == Some("json") || first_line.trim_ascii() == b"[" => {
+                let Value::Array(items) = read_json(path)? else { unreachable!("it starts as a list") };
                 Ok(Box::new(items.into_iter().map(|item| Ok(Input::new(Ok(item), Value::default)))))
             }
-            (Some("csv" | "tsv"), _) => table::rows(path, text, self.schema.as_ref()),
+            (Some("csv" | "tsv"), _) => table::rows(path, &start, text, self.schema.as_ref()),
             (Some("jsonl" | "ndjson" | "json"), _) | (_, Some(b'{')) => Ok(json_lines(path, text)),
-            _ => table::rows(path, text, self.schema.as_ref()),
+            _ => table::rows(path, &start, text, self.schema.as_ref()),
         }
     }
 }
 
 /// A file as a flow's input: the JSON of a `.json` file, or else its text.
 pub(crate) fn read_input(path: &Path) -> Result<Value, String> {
-    let text = read_text(path)?;
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        return Ok(text.into());
-    }
-    Source::new(path.display().to_string(), text).value().map_err(|problems| problems[0].in_one_line())
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    if is_json { read_json(path) } else { read_text(path).map(Value::from) }
+}
+
+fn read_json(path: &Path) -> Result<Value, String> {
+    Source::new(path.display().to_string(), read_text(path)?).value().map_err(|problems| problems[0].in_one_line())
 }
 
 fn open(path: &Path) -> Result<BufReader<impl Read + use<>>, String> {

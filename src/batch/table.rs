@@ -1,5 +1,6 @@
 //! CSV as spreadsheets save it.
 
+use std::borrow::Cow;
 use std::io::BufRead;
 use std::path::Path;
 
@@ -20,12 +21,13 @@ struct Column<'a> {
     schema: Option<&'a Value>,
 }
 
+/// `text` is the whole file, and `start` a copy of how it begins.
 pub(super) fn rows<'a>(
     path: &'a Path,
-    mut text: impl BufRead + 'a,
+    start: &[u8],
+    text: impl BufRead + 'a,
     schema: Option<&'a Schema>,
 ) -> Result<Inputs<'a>, String> {
-    let start = text.fill_buf().map_err(|error| unreadable(path, error))?;
     let declared = start.strip_prefix(b"sep=").and_then(|rest| rest.first().copied());
     let separator = declared.unwrap_or_else(|| separator(start));
     let records = reader(separator).from_reader(text.chain(std::io::Cursor::new(format!("\n{END}")))).into_records();
@@ -53,8 +55,11 @@ pub(super) fn rows<'a>(
         return Ok(Box::new(std::iter::empty()));
     };
     let columns = columns(&header, schema).map_err(|cause| unreadable(path, cause))?;
+    // Typed with a space after each separator.
+    let is_spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
     let row = move |record: StringRecord| {
-        let value = object(&record, &columns, separator)
+        let cells: Vec<_> = record.iter().map(|cell| if is_spaced { unspaced(cell) } else { cell.into() }).collect();
+        let value = object(&cells, &columns, separator)
             .map_err(|cause| format!("{}:{}: {cause}", path.display(), line(&record)));
         Input::new(value, || record.iter().collect())
     };
@@ -133,7 +138,13 @@ fn columns<'a>(header: &StringRecord, schema: Option<&'a Schema>) -> Result<Vec<
     Ok(columns)
 }
 
-fn object(record: &StringRecord, columns: &[Column<'_>], separator: u8) -> Result<Value, String> {
+/// The reader takes a quote after a space for part of the text.
+fn unspaced(cell: &str) -> Cow<'_, str> {
+    let quoted = cell.strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"'));
+    quoted.map_or(cell.trim_start_matches(' ').into(), |text| text.replace("\"\"", "\"").into())
+}
+
+fn object(record: &[Cow<'_, str>], columns: &[Column<'_>], separator: u8) -> Result<Value, String> {
     let is_named = |index: usize| columns.get(index).is_some_and(|column| !column.name.is_empty());
     if let Some((index, cell)) =
         record.iter().enumerate().find(|(index, cell)| !is_named(*index) && !cell.trim().is_empty())
@@ -147,7 +158,7 @@ fn object(record: &StringRecord, columns: &[Column<'_>], separator: u8) -> Resul
     let named = columns.iter().enumerate().filter(|(index, _)| is_named(*index));
     Ok(named
         .filter_map(|(index, column)| {
-            Some((&column.name, typed(record.get(index).unwrap_or_default(), column.schema, separator)?))
+            Some((&column.name, typed(record.get(index).map_or("", |cell| cell), column.schema, separator)?))
         })
         .collect())
 }
@@ -180,9 +191,11 @@ fn number(text: &str, separator: u8) -> Option<Value> {
     if could_be_thousands(',') || separator == b';' && could_be_thousands('.') {
         return None;
     }
-    let text = if separator == b',' { text.into() } else { text.replace(',', ".") };
-    text.parse::<i64>()
-        .map(Value::from)
-        .ok()
-        .or_else(|| text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::from))
+    let text = text.replace('−', "-").replace(',', if separator == b',' { "," } else { "." });
+    // `12.0` and `1.2E+03` are whole numbers too, as far as a float is exact.
+    let of_float = |float: f64| match float.fract() == 0.0 && float.abs() < 1e15 {
+        true => Some((float as i64).into()),
+        false => serde_json::Number::from_f64(float).map(Value::from),
+    };
+    text.parse::<i64>().map(Value::from).ok().or_else(|| text.parse().ok().and_then(of_float))
 }

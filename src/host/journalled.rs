@@ -150,4 +150,8 @@ impl Host for Journalled<'_> {
     fn remember(&self, path: &Path, digest: Digest, handled: &Handled) -> Result<(), Stop> {
         self.journal.write(&Record::Handled { path: path.to_string().into(), digest, handled: Cow::Borrowed(handled) })
     }
+
+    fn forget(&self, path: &Path) -> Result<(), Stop> {
+        self.journal.write(&Record::Unhandled { path: path.to_string().into() })
+    }
 }

@@ -241,4 +241,11 @@ impl Host for Recorder<'_> {
         self.add(path, Some(Effect::Handled { digest, handled: handled.clone() }));
         self.inner.remember(path, digest, handled)
     }
+
+    fn forget(&self, path: &Path) -> Result<(), Stop> {
+        let (text, effects) = (path.to_string(), &mut self.recording.lock().effects);
+        let is_it = |recorded: &Recorded| matches!(recorded.effect, Effect::Handled { .. }) && recorded.path == text;
+        effects.iter().rposition(is_it).map(|index| effects.remove(index));
+        self.inner.forget(path)
+    }
 }

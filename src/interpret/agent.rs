@@ -39,6 +39,8 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
 
     conversation.request.messages.extend(turn.history.messages_for(turn.speaker, &message));
     conversation.handoffs = turn.handoffs.iter().map(|(spec, _)| spec).collect();
+    // Those of an earlier try are no part of this turn, and a resumed run does not know them.
+    let earlier_tools = scope.meters.head.lock().tools.len();
     let (value, action, text) = match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await? {
         Ending::Answer(value) => (value.clone(), None, value.to_string()),
         Ending::Handoff(call, text) => {
@@ -58,7 +60,7 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     };
     let seen =
         entries.iter().map(|entry| entry.value.clone()).chain([value.clone()]).chain(value.part("output")).collect();
-    let tools = scope.meters.head.lock().tools.clone();
+    let tools = scope.meters.head.lock().tools[earlier_tools..].to_vec();
     *turn.spoken.lock() = Some(Spoken { message, tools, text, action, seen });
     Ok(value)
 }

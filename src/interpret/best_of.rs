@@ -21,13 +21,13 @@ pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
     }
     if survivors.is_empty() && parked.is_empty() {
         // With nothing to go on with, none of the failures is handled, and a resumed run tries them all again.
+        failures.iter().try_for_each(|caught| caught.forget(scope))?;
         let Some(mut first) = failures.into_iter().next().map(Caught::unhandled) else {
             return Err(FailureKind::Exhausted.stop("every candidate was skipped"));
         };
         first.message = format!("every candidate failed; the first: {}", first.message);
         return Err(Stop::Failed(first));
     }
-    failures.into_iter().try_for_each(|caught| caught.handle(scope).map(drop))?;
     fan_out::unless_parked(parked)?;
     let values: Vec<_> = survivors.iter().map(|(value, _)| value.clone()).collect();
     let (winner, fork) =
@@ -47,6 +47,8 @@ async fn candidate(
     let guard = Guard::new(Scope { state: fork.as_ref(), frames: &frames, ..scope }, path.clone(), candidate.digest);
     let result = guard.catch(step::step(&candidate.inner, guard.scope(), path)).await?;
     drop(guard);
+    // The others may take long, and a crash meanwhile must not give this one another go.
+    result.as_ref().err().map_or(Ok(()), |caught| caught.remember(scope))?;
     Ok((result, fork))
 }
 

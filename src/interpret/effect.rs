@@ -34,6 +34,11 @@ pub(crate) trait Host: Send + Sync {
     fn remember(&self, _path: &Path, _digest: Digest, _handled: &Handled) -> Result<(), Stop> {
         Ok(())
     }
+
+    /// Takes back [`Self::remember`], for a failure that has turned out not to be handled.
+    fn forget(&self, _path: &Path) -> Result<(), Stop> {
+        Ok(())
+    }
 }
 
 /// Is told what happens. It cannot change the run.

@@ -12,7 +12,7 @@ use crate::flow::{Path, Segment};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
-/// Watches one try of something. What a failed try wrote to the state is dropped.
+/// Watches one try of something. What a failed try wrote to the state, or said in a graph, is dropped.
 pub(super) struct Guard<'a> {
     outer: Scope<'a>,
     path: Path,
@@ -53,7 +53,7 @@ impl<'a> Guard<'a> {
                 tally.usage += handled.usage;
                 tally.was_answered |= handled.was_answered;
             });
-            return Ok(Err(Caught { handled, path: self.path.clone(), digest: None }));
+            return Ok(Err(self.caught(handled, None)));
         }
         let result = work.await;
         let mut tally = self.meters.head.lock();
@@ -61,13 +61,18 @@ impl<'a> Guard<'a> {
         match result {
             Err(Stop::Failed(failure)) => {
                 let handled = Handled { failure, usage: tally.usage, was_answered: tally.was_answered };
-                Ok(Err(Caught { handled, path: self.path.clone(), digest: Some(digest()) }))
+                Ok(Err(self.caught(handled, Some(digest()))))
             }
             other => {
                 state::merge(self.outer.state, &self.state);
                 other.map(Ok)
             }
         }
+    }
+
+    fn caught(&self, handled: Handled, digest: Option<Digest>) -> Caught {
+        self.outer.turn.inspect(|turn| *turn.spoken.lock() = None);
+        Caught { handled, path: self.path.clone(), digest }
     }
 }
 
@@ -78,10 +83,16 @@ impl Caught {
 
     /// Makes it history, and gives it to its handler.
     pub fn handle(self, scope: Scope<'_>) -> Result<Failure, Stop> {
-        if let Some(digest) = self.digest {
-            scope.run.host.remember(&self.path, digest, &self.handled)?;
-        }
-        Ok(self.handled.failure)
+        self.remember(scope).map(|()| self.handled.failure)
+    }
+
+    /// Makes it history before it is known whether it will be handled.
+    pub fn remember(&self, scope: Scope<'_>) -> Result<(), Stop> {
+        self.digest.map_or(Ok(()), |digest| scope.run.host.remember(&self.path, digest, &self.handled))
+    }
+
+    pub fn forget(&self, scope: Scope<'_>) -> Result<(), Stop> {
+        scope.run.host.forget(&self.path)
     }
 
     /// Lets it go on up, so that a resumed run tries again.

@@ -46,7 +46,7 @@ pub(crate) struct Progress {
 }
 
 /// The row of a path that starts `[row 7]`.
-fn row_of(path: &str) -> Option<usize> {
+pub(crate) fn row_of(path: &str) -> Option<usize> {
     path.strip_prefix("[row ")?.split_once(']')?.0.parse().ok()
 }
 
@@ -115,6 +115,7 @@ impl Past {
             Record::Handled { path, digest, handled } => {
                 _ = self.history(&path).handled.insert(path.to_string(), (digest, handled.into_owned()))
             }
+            Record::Unhandled { path } => _ = self.history(&path).handled.remove(&*path),
             Record::Answer { id, path, kind, answered } => {
                 self.waiting.retain(|question| question.id != id);
                 self.history(&path).answers.insert(id.into_owned(), (kind, answered.into_owned()));

@@ -32,7 +32,7 @@ const MOST_PENDING_BYTES: usize = 64 << 10;
 pub(crate) struct Journal {
     pub id: String,
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
     tail: Mutex<Tail>,
     /// How much of the file a power cut would leave.
     synced: AtomicU64,
@@ -111,7 +111,7 @@ impl Journal {
     /// `file` is locked, open for appending, and holds `length` bytes of whole records.
     pub(super) fn new(id: &str, path: PathBuf, file: File, length: u64, chunks: Chunks) -> Self {
         let tail = Mutex::new(Tail { written: length, chunks, ..Tail::default() });
-        Self { id: id.into(), path, file, tail, synced: 0.into(), syncing: Default::default() }
+        Self { id: id.into(), path, file: file.into(), tail, synced: 0.into(), syncing: Default::default() }
     }
 
     /// Hands the record to the operating system, so that it outlives this process.
@@ -134,24 +134,22 @@ impl Journal {
     }
 
     /// Makes all that is written outlive a power cut. Callers that come together share one flush.
-    pub async fn sync(self: &Arc<Self>) -> Result<(), Stop> {
+    pub async fn sync(&self) -> Result<(), Stop> {
         let needed = self.tail.lock().written;
         let _turn = self.syncing.lock().await;
         if self.synced.load(Ordering::Relaxed) >= needed {
             return Ok(());
         }
-        let journal = self.clone();
+        let (file, written) = (self.file.clone(), self.tail.lock().written);
+        // The first flush makes its name last too.
+        let folder = self.path.parent().filter(|_| cfg!(unix) && self.synced.load(Ordering::Relaxed) == 0);
+        let folder = folder.map(PathBuf::from);
         let flush = tokio::task::spawn_blocking(move || {
-            let written = journal.tail.lock().written;
-            journal.file.sync_data()?;
-            if let (0, Some(folder), true) =
-                (journal.synced.swap(written, Ordering::Relaxed), journal.path.parent(), cfg!(unix))
-            {
-                File::open(folder)?.sync_all()?;
-            }
-            Ok(())
+            file.sync_data()?;
+            folder.map_or(Ok(()), |folder| File::open(folder)?.sync_all())
         });
-        flush.await.unwrap_or_else(|error| Err(io::Error::other(error))).map_err(|error| self.fatal(&error.to_string()))
+        let flushed = flush.await.unwrap_or_else(|error| Err(io::Error::other(error)));
+        flushed.map(|()| self.synced.store(written, Ordering::Relaxed)).map_err(|error| self.fatal(&error.to_string()))
     }
 
     pub fn reader(&self) -> Result<Reader, String> {
@@ -171,7 +169,7 @@ impl Journal {
     }
 
     fn hand_over(&self, tail: &mut Tail) {
-        match (&self.file).write_all(&tail.pending) {
+        match (&*self.file).write_all(&tail.pending) {
             Ok(()) => tail.written += tail.pending.len() as u64,
             Err(error) => tail.failure = Some(error.to_string()),
         }
@@ -185,6 +183,13 @@ impl Journal {
             self.path.display()
         );
         Stop::Fatal(FailureKind::Journal.failure(message))
+    }
+}
+
+/// Closing the file is not enough to free the run: a flush, or a child that is being started, may still have it open.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
     }
 }
 

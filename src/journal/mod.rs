@@ -5,7 +5,7 @@ mod log;
 mod record;
 mod store;
 
-pub(crate) use history::{History, Past, Progress};
+pub(crate) use history::{History, Past, Progress, row_of};
 pub(crate) use log::{Journal, Reader};
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord};

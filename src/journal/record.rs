@@ -68,6 +68,10 @@ pub(crate) enum Record<'a> {
         digest: Digest,
         handled: Cow<'a, Handled>,
     },
+    /// Takes back a `Handled`.
+    Unhandled {
+        path: Cow<'a, str>,
+    },
     Answer {
         id: Cow<'a, str>,
         path: Cow<'a, str>,

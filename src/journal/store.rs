@@ -100,11 +100,9 @@ impl Store {
         let unwritable = |error: io::Error| {
             format!("cannot start a journal in {}: {error}\nNESTFLOW_HOME names another folder.", self.home.display())
         };
-        self.folder("runs").map_err(unwritable)?;
-        let file = private_file().append(true).create_new(true).open(&path).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => format!("there is already a run `{id}`; resume it, or choose another id"),
-            _ => unwritable(error),
-        })?;
+        // It gets its name only once it has its settings, so a process that dies here leaves no run that cannot go on.
+        let draft = self.folder("runs").and_then(|runs| tempfile::Builder::new().append(true).tempfile_in(runs));
+        let (file, draft) = draft.map_err(unwritable)?.into_parts();
         file.lock().map_err(unwritable)?;
         let journal = Journal::new(id, path.clone(), file, 0, Default::default());
         journal.note(&Record::Run {
@@ -113,9 +111,12 @@ impl Store {
             started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         });
         if let Err(Stop::Fatal(failure)) = journal.write(&Record::Setup(std::borrow::Cow::Borrowed(setup))) {
-            let _ = fs::remove_file(path);
             return Err(failure.message.lines().next().unwrap_or_default().into());
         }
+        draft.persist_noclobber(&path).map_err(|failure| match failure.error.kind() {
+            ErrorKind::AlreadyExists => format!("there is already a run `{id}`; resume it, or choose another id"),
+            _ => unwritable(failure.error),
+        })?;
         Ok(journal.into())
     }
 

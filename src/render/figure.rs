@@ -115,7 +115,8 @@ impl Figure {
     /// Whether its parts are drawn with no frame, because it has nothing of its own to say.
     pub(super) fn is_bare(&self) -> bool {
         let is_silent = self.name.is_none() && self.detail.is_empty() && self.tags.is_empty();
-        matches!(self.kind, Kind::Sequence | Kind::Fallback) && is_silent && !self.parts.is_empty()
+        let has_totals = self.path == "/flow" && self.visit.status.is_some();
+        matches!(self.kind, Kind::Sequence | Kind::Fallback) && is_silent && !has_totals && !self.parts.is_empty()
     }
 
     pub(super) fn tag_line(&self) -> String {

@@ -1,5 +1,7 @@
 //! A stored run, told from its journal: each step, with its exact requests and their results.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -8,7 +10,7 @@ use super::result::{named_steps, report};
 use super::trace::{Line, arrange};
 use crate::data::Data;
 use crate::interpret::{Answered, Outcome};
-use crate::journal::{Past, Record, Status, StepRecord, Store};
+use crate::journal::{Past, Record, Status, StepRecord, Store, row_of};
 use crate::model::{Reply, Request};
 
 pub(crate) struct Story {
@@ -84,23 +86,29 @@ impl Story {
     /// Of a batch, only the rows that have not succeeded are told; `--out` has the others.
     pub fn read(store: &Store, id: &str) -> Result<Self, String> {
         // A resumed run may do a failed thing again, and then the last time counts.
-        let (mut steps, mut effects) = (IndexMap::new(), IndexMap::<String, Scene>::new());
+        let (mut steps, mut effects) = (IndexMap::new(), HashMap::<_, HashMap<String, Scene>>::new());
         let past = Past::read(&mut store.reader(id)?, |record| match (record, Scene::of(record)) {
-            (_, Some(Scene::Step(step))) => _ = steps.insert(step.path.clone(), Scene::Step(step)),
-            (_, Some(scene)) => _ = effects.insert(scene.path().into(), scene),
+            (_, Some(Scene::Step(mut step))) => {
+                // A step that waited or failed has spent time in an earlier process too.
+                if let Some(Scene::Step(earlier)) = steps.get(&step.path) {
+                    step.ms += earlier.ms;
+                }
+                steps.insert(step.path.clone(), Scene::Step(step));
+            }
+            (_, Some(scene)) => _ = effects.entry(row_of(scene.path())).or_default().insert(scene.path().into(), scene),
             (Record::Returned { path, outcome: returned, .. }, _) => {
-                if let Some(Scene::Call { outcome, .. }) = effects.get_mut(&**path) {
+                if let Some(Scene::Call { outcome, .. }) = effects.entry(row_of(path)).or_default().get_mut(&**path) {
                     *outcome = Some(returned.clone());
                 }
             }
-            (Record::Row(row), _) => {
-                let prefix = format!("[row {}]", row.number);
-                effects.retain(|path, _| !path.starts_with(&prefix));
-            }
+            (Record::Row(row), _) => _ = effects.remove(&Some(row.number)),
             _ => {}
         })?;
         let status = past.ending.map_or_else(|| store.unended(id), |ending| ending.status);
-        let lines = arrange(steps.into_values().chain(effects.into_values()).collect(), Scene::path);
+        let lines = arrange(
+            steps.into_values().chain(effects.into_values().flat_map(HashMap::into_values)).collect(),
+            Scene::path,
+        );
         Ok(Self { id: id.into(), status, past, lines })
     }
 

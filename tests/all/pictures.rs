@@ -53,7 +53,8 @@ fn a_run_shows_its_path_and_costs() {
 
 #[test]
 fn a_waiting_run_shows_where_it_waits() {
-    let folder = Folder::new().with_server(&Endpoint::echoing().url());
+    let server = Endpoint::echoing();
+    let folder = Folder::new().with_server(&server.url());
     folder.write("flow.yaml", REFUND).nestflow(&["run", "flow.yaml", "--input", "urgent", "--run-id", "r"]).exits(3);
     let text = folder.nestflow(&["graph", "--run", "r"]).exits(0).stdout;
     assert!(text.contains("… if 'urgent' in input: manager (ask)") && text.contains("· forEach"), "{text}");
