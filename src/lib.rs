@@ -61,6 +61,7 @@ pub use source::{Diagnostic, Diagnostics, Severity};
 /// The Rust examples of the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/runs.md")]
 #[doc = include_str!("../docs/rust.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;
