@@ -67,6 +67,9 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
         })?,
         None => Job::new(&arguments.flow.clone().unwrap_or_default(), &arguments.agents)?,
     };
+    if job.batch.is_some() {
+        return Err("this run is a batch, which stores no steps to draw; `--out` has its rows".to_owned().into());
+    }
     let (mut figure, exit) = figure(&job)?;
     story.iter().for_each(|story| mark(&mut figure, story));
     let bytes = match format {

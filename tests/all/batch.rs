@@ -90,6 +90,7 @@ fn resume_does_the_failed_the_edited_and_the_new_rows() {
     batch(folder.write("rows.jsonl", "1\n2\n{broken\n4\n5\n"), GREET, "rows.jsonl", &[]).exits(1).says("2 of 5 rows failed");
     assert_eq!(column(&folder, "status"), json!(["succeeded", "failed", "failed", "succeeded", "succeeded"]));
     assert!(column(&folder, "error")[2].as_str().unwrap().contains("rows.jsonl:3"));
+    folder.nestflow(&["graph", "--run", "r"]).exits(2).says("is a batch");
     let shown = folder.nestflow(&["show", "r"]).exits(0).stdout;
     assert!(shown.contains("Hello 2") && !shown.contains("Hello 1"), "{shown}");
 

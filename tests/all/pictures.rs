@@ -30,6 +30,13 @@ fn each_case_is_drawn_as_its_snapshot() {
 }
 
 #[test]
+fn the_manual_shows_what_is_drawn_today() {
+    let case = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/pictures/newsroom.yaml");
+    let drawn = Folder::new().nestflow(&["graph", case, "--format", "svg"]).exits(0).stdout;
+    assert!(drawn == include_str!("../../docs/images/newsroom.svg"), "draw {case} to docs/images/newsroom.svg again");
+}
+
+#[test]
 fn a_run_shows_its_path_and_costs() {
     let server = Endpoint::giving(["No.", "We are sorry.", "Translated"].map(Response::text));
     let folder = Folder::new().with_server(&server.url());
