@@ -73,13 +73,13 @@ fn chunks(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Tail {
-    fn push(&mut self, json: &[u8]) {
+    fn push(&mut self, record: &Record<'_>) {
         let start = self.pending.len();
         self.pending.extend([b' '; PREFIX]);
-        if json.len() < SHORTEST_CHUNKED {
-            self.pending.extend(json);
-        } else {
-            self.push_chunked(json);
+        crate::limits::with_stack(|| serde_json::to_writer(&mut self.pending, record)).expect("records serialise");
+        if self.pending.len() - start - PREFIX >= SHORTEST_CHUNKED {
+            let json = self.pending.split_off(start + PREFIX);
+            self.push_chunked(&json);
         }
         let checksum = crc32fast::hash(&self.pending[start + PREFIX..]);
         write!(&mut self.pending[start..], "{checksum:08x}").expect("there is room for it");
@@ -157,10 +157,9 @@ impl Journal {
     }
 
     fn add(&self, record: &Record<'_>, most_pending: usize) -> Result<(), Stop> {
-        let json = crate::limits::with_stack(|| serde_json::to_vec(record)).expect("records serialise");
         let mut tail = self.tail.lock();
         if tail.failure.is_none() {
-            tail.push(&json);
+            tail.push(record);
             if tail.pending.len() > most_pending {
                 self.hand_over(&mut tail);
             }

@@ -1,18 +1,45 @@
 //! A request as one provider wants it.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Endpoint;
 use crate::model::provider::{Provider, Structured, reasons};
-use crate::model::{Attachment, Message, Request, ToolCall};
+use crate::model::{Attachment, Message, Request, Role, ToolCall};
 
-pub(super) fn chat(endpoint: &Endpoint, request: &Request, stream: bool) -> Map<String, Value> {
+/// What every request has is borrowed, since a prompt may be long. A key of `extra` replaces any of ours.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    model: Option<&'a str>,
+    messages: Option<Vec<Written<'a>>>,
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Written<'a> {
+    role: Role,
+    content: Content<'a>,
+    tool_calls: Option<Value>,
+    tool_call_id: Option<&'a str>,
+    reasoning_content: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    None,
+    Text(&'a str),
+    Parts(Vec<Value>),
+}
+
+pub(super) fn chat<'a>(endpoint: &'a Endpoint, request: &'a Request, stream: bool) -> Body<'a> {
     let provider = &endpoint.provider;
     let reasoning = reasons(&endpoint.model);
-    let mut body = Map::new();
-    let mut set = |key: &str, value: Option<Value>| body.extend(value.map(|value| (key.into(), value)));
-    set("model", Some(endpoint.model.as_str().into()));
-    set("messages", Some(request.messages.iter().map(|each| message(each, provider)).collect()));
+    let mut settings = Map::new();
+    let mut set = |key: &str, value: Option<Value>| _ = value.map(|value| settings.insert(key.into(), value));
     set(if reasoning { "max_completion_tokens" } else { provider.limit_field }, request.max_tokens.map(Value::from));
     if !reasoning {
         set("temperature", request.temperature.map(|wanted| wanted.min(provider.highest_temperature).into()));
@@ -26,30 +53,32 @@ pub(super) fn chat(endpoint: &Endpoint, request: &Request, stream: bool) -> Map<
     set("response_format", schema.and_then(|schema| response_format(schema, provider)));
     set("stream", stream.then_some(true.into()));
     set("stream_options", (stream && provider.stream_options).then(|| json!({ "include_usage": true })));
-    body.extend(request.extra.clone());
-    body
+    settings.extend(request.extra.clone());
+    let messages = || request.messages.iter().map(|each| message(each, provider)).collect();
+    Body {
+        model: (!settings.contains_key("model")).then_some(&endpoint.model),
+        messages: (!settings.contains_key("messages")).then(messages),
+        settings,
+    }
 }
 
-fn message(message: &Message, provider: &Provider) -> Value {
-    let content = match &message.attachments[..] {
-        [] if message.content.is_empty() && !message.tool_calls.is_empty() => Value::Null,
-        [] => message.content.as_str().into(),
-        files => files.iter().map(attachment).chain([json!({ "type": "text", "text": message.content })]).collect(),
+fn message<'a>(message: &'a Message, provider: &Provider) -> Written<'a> {
+    let Message { role, content: text, attachments, tool_calls, tool_call_id, reasoning } = message;
+    let content = match &attachments[..] {
+        [] if text.is_empty() && !tool_calls.is_empty() => Content::None,
+        [] => Content::Text(text),
+        files => {
+            Content::Parts(files.iter().map(attachment).chain([json!({ "type": "text", "text": text })]).collect())
+        }
     };
-    let mut written = Value::from_iter([("role", json!(message.role)), ("content", content)]);
-    if !message.tool_calls.is_empty() {
-        written["tool_calls"] = message.tool_calls.iter().map(tool_call).collect();
+    Written {
+        role: *role,
+        content,
+        tool_calls: (!tool_calls.is_empty()).then(|| tool_calls.iter().map(tool_call).collect()),
+        tool_call_id: tool_call_id.as_deref(),
+        // A server that is not in the table gets back what it sent.
+        reasoning_content: reasoning.as_deref().filter(|_| provider.echoes_reasoning || provider.prefix.is_empty()),
     }
-    if let Some(id) = &message.tool_call_id {
-        written["tool_call_id"] = json!(id);
-    }
-    // A server that is not in the table gets back what it sent.
-    if let Some(reasoning) =
-        message.reasoning.as_ref().filter(|_| provider.echoes_reasoning || provider.prefix.is_empty())
-    {
-        written["reasoning_content"] = json!(reasoning);
-    }
-    written
 }
 
 fn attachment(file: &Attachment) -> Value {
