@@ -40,6 +40,7 @@ const FEATURES: &[Feature] = &[
     Feature { name: "show, effects", size: 10_000, prepare: calls, commands: &["run flow.json --input-file input.json --run-id r", "show r"], in_library: false },
     Feature { name: "replay, effects", size: 2_000, prepare: calls, commands: &["run flow.json --input-file input.json --record r.json", "run flow.json --input-file input.json --replay r.json"], in_library: false },
     Feature { name: "runs, stored runs", size: 10_000, prepare: stored, commands: &["runs"], in_library: false },
+    Feature { name: "test, cases", size: 100, prepare: cases, commands: &["test"], in_library: false },
     Feature { name: "batch, rows", size: 2_000, prepare: rows, commands: &["batch flow.json --rows rows.csv --out out.jsonl"], in_library: false },
 ];
 
@@ -126,6 +127,13 @@ fn stored(folder: &Path, size: usize) {
     (0..size).for_each(|_| drop(checked.execute().store(&store).blocking().unwrap()));
 }
 
+fn cases(folder: &Path, size: usize) {
+    write(folder, each(ask()), json!(null));
+    let case = |case: usize| json!({ "name": case.to_string(), "input": items(5), "expect": { "calls": 5 } });
+    let file = json!({ "replies": [{ "reply": "ok" }], "cases": Value::from_iter((0..size).map(case)) });
+    std::fs::write(folder.join("flow.test.json"), file.to_string()).unwrap();
+}
+
 fn rows(folder: &Path, size: usize) {
     write(folder, ask(), json!(null));
     std::fs::write(
@@ -144,6 +152,7 @@ fn through_command_line(feature: &Feature, folder: &Path, endpoint: &Endpoint) -
 }
 
 /// Seconds to load, check and run flow.json with a store.
+#[tokio::main(flavor = "current_thread")]
 async fn through_library(feature: &Feature, folder: &Path, endpoint: &Endpoint) -> f64 {
     let input: Value = serde_json::from_slice(&std::fs::read(folder.join("input.json")).unwrap()).unwrap();
     let (registry, cache) = (Registry::new().base_url(&endpoint.url).model("openai/gpt-4o-mini"), Cache::memory());
@@ -163,8 +172,7 @@ async fn through_library(feature: &Feature, folder: &Path, endpoint: &Endpoint) 
     seconds
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
+fn main() {
     let endpoint = Endpoint::start();
     println!(
         "| Feature | Size | Command line, s | MB | Library, s | Ten times the size takes |\n|---|--:|--:|--:|--:|--:|"
@@ -175,8 +183,7 @@ async fn main() {
             let folder = tempfile::tempdir().unwrap();
             (feature.prepare)(folder.path(), size);
             let (seconds, memory) = through_command_line(feature, folder.path(), &endpoint).unzip();
-            let library =
-                if feature.in_library { Some(through_library(feature, folder.path(), &endpoint).await) } else { None };
+            let library = feature.in_library.then(|| through_library(feature, folder.path(), &endpoint));
             let growth =
                 usual.zip(seconds.or(library)).map(|(usual, large): (f64, f64)| format!("{:.1}×", large / usual));
             usual = seconds.or(library);
