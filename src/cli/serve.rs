@@ -12,12 +12,12 @@ use tokio::net::{TcpListener, TcpSocket};
 use super::arguments::up_to;
 use super::run::interrupted;
 use super::{Exit, Outcome, Refusal, output};
+use crate::Store;
 use crate::data::text::count;
 use crate::model::Env;
 use crate::run::Job;
 use crate::server::api::{Guard, fresh_token, router};
 use crate::server::{Server, Settings, schedules};
-use crate::{Budget, Store};
 
 /// A run's journal, its caller's connection, and a model's connection or a command's three pipes.
 const FILES_PER_RUN: u64 = 5;
@@ -74,8 +74,8 @@ impl Hosting {
         let Self { folder, agents, budget, max_runs, allow_host_code: allows_host_code, model, base_url } = self;
         let served = folder.canonicalize().ok().filter(|_| recovers);
         let job = Job { model, base_url, allows_host_code, served, ..Job::with_source(Arc::default(), &agents)? };
-        let (budget, most_runs) = (Budget { usd: budget, ..Budget::default() }, room_for(max_runs) as usize);
-        let server = Server::new(Settings { folder, agents, job, budget, most_runs, warn }, store)?;
+        let most_runs = room_for(max_runs) as usize;
+        let server = Server::new(Settings { folder, agents, job, most_usd: budget, most_runs, warn }, store)?;
         for (name, flow) in server.catalog.all() {
             flow.inspect_err(|fault| warn(&format!("the flow `{name}` cannot run: {fault}"))).ok();
         }
@@ -130,7 +130,7 @@ pub(super) fn serve(arguments: Arguments, store: Store) -> Outcome {
         }
         output::aside(format!(
             "Serving {} from {}",
-            count(server.catalog.all().len() as u64, "flow"),
+            count(server.catalog.names().len() as u64, "flow"),
             server.catalog.folder.display()
         ));
         let edit_link = editing.as_ref().map(|(_, end)| format!("\nEdit too:        http://{address}/{end}"));

@@ -13,7 +13,7 @@ use crate::flow::{Path, Segment};
 use crate::interpret::{
     Answer, Answered, Chat, FailureKind, Fate, Handled, Host, Invocation, Outcome, Question, QuestionKind, Stop,
 };
-use crate::journal::{History, Journal, Progress, Record};
+use crate::journal::{History, Journal, Progress, Record, now_ms};
 use crate::model::Reply;
 
 pub(crate) struct Journalled<'a> {
@@ -46,6 +46,7 @@ impl Journalled<'_> {
             reply,
             error: error.map(Cow::from),
             ms,
+            ended: Some(now_ms()),
         })?;
         result
     }

@@ -8,6 +8,6 @@ mod store;
 pub(crate) use history::{History, Past, Progress, row_of};
 pub(crate) use log::{Journal, Reader};
 pub use record::Status;
-pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord};
+pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
 pub(crate) use store::private_folder;
 pub use store::{RunSummary, Store};

@@ -50,6 +50,7 @@ pub(crate) enum Record<'a> {
         reply: Option<Cow<'a, Reply>>,
         error: Option<Cow<'a, str>>,
         ms: u64,
+        ended: Option<u64>,
     },
     /// A function is about to start. `key` is the digest of its name and argument.
     Began {
@@ -97,6 +98,11 @@ impl Record<'static> {
         let Question { id, path, kind, .. } = question.clone();
         Self::Answer { id: id.into(), path: path.into(), kind, answered: Cow::Owned(answered.clone()) }
     }
+}
+
+/// The time, as records hold it: milliseconds since 1970.
+pub(crate) fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 /// What a run started with.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::interpret::{Event, Observer, Outcome, Step};
-use crate::journal::{Journal, Record, StepRecord};
+use crate::journal::{Journal, Record, StepRecord, now_ms};
 
 /// How long a run that has ended waits for its hooks to catch up.
 const GRACE: Duration = Duration::from_secs(1);
@@ -62,8 +62,7 @@ impl Observer for Observers {
         };
         log(&step);
         if let Some((journal, stored)) = &self.journal {
-            let ended = std::time::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as u64);
-            let record = StepRecord { ended, ..StepRecord::from(&step) };
+            let record = StepRecord { ended: Some(now_ms()), ..StepRecord::from(&step) };
             if !stored.contains(&record.path) {
                 journal.note(&Record::Step(record));
             }

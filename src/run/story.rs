@@ -32,6 +32,7 @@ pub(crate) enum Scene {
         reply: Option<Reply>,
         error: Option<String>,
         ms: u64,
+        ended: Option<u64>,
     },
     /// With no outcome if it was interrupted, or still runs.
     Call {
@@ -52,12 +53,13 @@ impl Scene {
     pub fn of(record: &Record<'_>) -> Option<Self> {
         Some(match record {
             Record::Step(step) => Self::Step(step.clone()),
-            Record::Chat { path, request, reply, error, ms, .. } => Self::Chat {
+            Record::Chat { path, request, reply, error, ms, ended, .. } => Self::Chat {
                 path: path.to_string(),
                 request: serde_json::from_str(request.get()).unwrap_or_default(),
                 reply: reply.as_deref().cloned(),
                 error: error.as_deref().map(String::from),
                 ms: *ms,
+                ended: *ended,
             },
             Record::Began { path, function, argument, .. } => Self::Call {
                 path: path.to_string(),

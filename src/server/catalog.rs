@@ -21,15 +21,15 @@ use crate::run::{Job, Options, Prepared};
 use crate::source::{Source, read_text};
 
 const ENDINGS: [&str; 4] = ["json", "jsonc", "yaml", "yml"];
-/// How long a flow is not checked again, and so how soon a change to `.env` counts.
-const KEPT_FOR: Duration = Duration::from_secs(3);
+/// How long a flow whose files are unchanged is not checked again.
+const KEPT_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) struct Catalog {
     pub folder: PathBuf,
     agents: Vec<PathBuf>,
     job: Job,
     store: Store,
-    /// By the digest of the job, so that a thousand runs of a flow share one check.
+    /// By the digest of the job and its `.env`, so that a thousand runs of a flow share one check.
     ready: Cache<Digest, Arc<Ready>>,
     connections: Arc<Connections>,
     saving: Mutex<()>,
@@ -72,7 +72,7 @@ impl Catalog {
     }
 
     pub(super) fn ready(&self, mut job: Job) -> Result<Arc<Ready>, Fault> {
-        let key = Digest::of(&job);
+        let key = Digest::of(&(&job, read_text(&job.folder.join(".env")).ok()));
         let prepare = || {
             let Prepared { mut checked, .. } = job.prepare(&self.store)?;
             checked.registry.connections = self.connections.clone();
@@ -132,7 +132,7 @@ impl Catalog {
     }
 
     /// Test files, recordings and agents files may lie among the flows.
-    fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         let entries =
             self.folder.read_dir().into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string());
         let is_flow =

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::runner::{Place, Turn};
 use super::{Fault, Server};
 use crate::data::{Data, Digest};
+use crate::flow::Budget;
 use crate::interpret::{Answer, Answered, Failure, Question, Stop};
 use crate::journal::{Ending, Journal, Past, Record, Status, Store};
 use crate::run::{Job, Options, Start};
@@ -31,7 +32,15 @@ impl Server {
         let place = self.runner.place()?;
         let ready = self.blocking(move |server| server.catalog.flow(&name)).await?;
         let (input, start) = (Some(Data::built(input).map_err(Fault::invalid)?), Start::NewAs(id.clone()));
-        let options = Options { input, start, streams, budget: self.budget, ..ready.options(&self.store)? };
+        // The server's cap is a ceiling, and does not lift a flow's own.
+        let usd = self.most_usd.map(|most| ready.checked.budget.usd.map_or(most, |own| own.min(most)));
+        let options = Options {
+            input,
+            start,
+            streams,
+            budget: Budget { usd, ..Budget::default() },
+            ..ready.options(&self.store)?
+        };
         self.launch(turn, Some(place), ready, options).await?;
         Ok(id)
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use futures::FutureExt;
 use indexmap::IndexMap;
@@ -10,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::interpret::{Event, Question, StepId};
-use crate::journal::Journal;
+use crate::journal::{Journal, now_ms};
 use crate::run::Options;
 use crate::run::trace::is_within;
 
@@ -84,8 +83,7 @@ impl State {
     fn observe(&mut self, event: &Event) {
         match event {
             Event::Started(step) => {
-                let started = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-                let running = Running { step: step.clone(), started, text: String::new(), replies: 0 };
+                let running = Running { step: step.clone(), started: now_ms(), text: String::new(), replies: 0 };
                 self.running.insert(step.path.to_string(), running);
             }
             Event::Skipped(step) => _ = self.running.remove(&step.path.to_string()),

@@ -13,7 +13,6 @@ pub(crate) mod schedules;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::flow::Budget;
 use crate::journal::Store;
 use crate::run::Job;
 use catalog::Catalog;
@@ -27,7 +26,8 @@ pub(crate) struct Settings {
     pub agents: Vec<PathBuf>,
     /// What every run is started with, but for its flow and agents.
     pub job: Job,
-    pub budget: Budget,
+    /// What each run may cost.
+    pub most_usd: Option<f64>,
     /// How many runs may be in flight.
     pub most_runs: usize,
     /// Tells the operator of something that no caller will hear of.
@@ -39,19 +39,19 @@ pub(crate) struct Server {
     store: Store,
     history: History,
     runner: Runner,
-    budget: Budget,
+    most_usd: Option<f64>,
     warn: fn(&str),
 }
 
 impl Server {
     pub fn new(settings: Settings, store: Store) -> Result<Arc<Self>, String> {
-        let Settings { folder, agents, job, budget, most_runs, warn } = settings;
+        let Settings { folder, agents, job, most_usd, most_runs, warn } = settings;
         Ok(Arc::new(Self {
             catalog: Catalog::new(&folder, agents, job, store.clone())?,
             history: History::new(store.clone()),
             runner: Runner::new(most_runs),
             store,
-            budget,
+            most_usd,
             warn,
         }))
     }

@@ -22,8 +22,9 @@ struct Planned {
 /// Never returns. A time that passed while no server was running is not made up for.
 pub(crate) async fn keep(server: Arc<Server>) {
     let mut last = Timestamp::now();
+    let mut planned: Vec<Planned> = Vec::new();
     loop {
-        let planned = server.blocking(|server| Ok(planned(server))).await.unwrap_or_default();
+        planned = server.blocking(move |server| Ok(plan(server, &planned))).await.unwrap_or_default();
         let due: Vec<_> = planned.iter().filter_map(|each| Some((each.schedule.after(last)?, each))).collect();
         let wait = due.iter().map(|(time, _)| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         tokio::time::sleep(wait.fold(REREAD, Duration::min)).await;
@@ -42,8 +43,13 @@ pub(crate) async fn keep(server: Arc<Server>) {
     }
 }
 
-fn planned(server: &Server) -> Vec<Planned> {
-    let flows = server.catalog.all().into_iter().filter_map(|(flow, ready)| Some((flow, ready.ok()?)));
+fn plan(server: &Server, before: &[Planned]) -> Vec<Planned> {
+    let flows = server.catalog.all().into_iter().filter_map(|(flow, ready)| {
+        if let (Err(fault), true) = (&ready, before.iter().any(|each| each.flow == flow)) {
+            (server.warn)(&format!("the schedules of `{flow}` are off until this is mended: {fault}"));
+        }
+        Some((flow, ready.ok()?))
+    });
     let triggers = flows.flat_map(|(flow, ready)| {
         ready.checked.triggers.clone().into_iter().filter_map(move |(name, trigger)| {
             let schedule = Schedule::of(&trigger)?.ok()?;

@@ -160,3 +160,20 @@ async fn a_folder_with_a_flow_file_is_a_flow_of_its_name() {
     assert_eq!(server.get("/api/runs?flow=deep").await.body["total"], 1);
     server.post("/api/runs", json!({ "flow": "deep/other" })).await.is(404);
 }
+
+#[tokio::test]
+async fn a_document_that_is_written_as_text_reads_back_the_same() {
+    let folder = Folder::new();
+    let server = folder.flow("one", constant(1)).serve(&["--edit"]).await;
+    let texts = [
+        "", " ", "no", "null", "~", "1.0", "0x1f", "007", "1e3", "12:30", "2026-01-01", "{{ input }}", "a: b", "a #b", "- a",
+        "*a", "@daily", "it's \"so\"", "a\nb", "a\n\n", " a\n b", "a\r\nb", "\ta", "---", "é\u{a0}\u{2028}\u{1b}", "<<",
+        &"long  words ".repeat(30),
+    ];
+    let keyed: serde_json::Map<_, _> = texts.iter().map(|text| (text.to_string(), json!(text))).collect();
+    let document = json!({ "agent": "value", "with": [texts, keyed, [[], {}, [[1.5]], null, true]] });
+    for file in ["a.yaml", "a.json"] {
+        let checked = edit(&server, "check", json!({ "file": file, "document": document })).await.is(200).body;
+        assert_eq!(checked["document"], document, "{}", checked["text"].as_str().unwrap());
+    }
+}

@@ -242,3 +242,31 @@ async fn events_tell_what_runs_now_and_end_with_the_report() {
     let request = server.request(Method::GET, &format!("{run}/events")).bearer_auth(&server.token);
     server.send(request.header("Last-Event-ID", "3")).await.refuses(400, "Last-Event-ID");
 }
+
+#[tokio::test]
+async fn the_servers_budget_never_lifts_a_flows_own() {
+    let model = Endpoint::echoing();
+    let folder = Folder::new().with_server(&model.url());
+    let priced = |price: f64, usd: f64| {
+        let prices = json!({ "openai/test": { "input": price, "output": price } });
+        json!({ "prices": prices, "budget": { "usd": usd }, "flow": { "agent": "llm", "input": "Hi" } })
+    };
+    folder.flow("cheap", priced(1.0, 9.0)).flow("frugal", priced(1.0, 0.0)).flow("dear", priced(1e6, 1e6));
+    let server = folder.serve(&["--budget", "1"]).await;
+    for (flow, status) in [("cheap", "succeeded"), ("frugal", "failed"), ("dear", "failed")] {
+        assert_eq!(server.stopped(&server.start(flow, Value::Null).await).await["status"], status, "{flow}");
+    }
+    assert_eq!(model.bodies().len(), 1);
+}
+
+#[tokio::test]
+async fn a_key_added_to_dot_env_counts_at_once() {
+    let model = Endpoint::echoing();
+    let folder = Folder::new();
+    let providers = json!({ "mine": { "base_url": model.url(), "api_key_env": "MY_KEY" } });
+    let flow = json!({ "providers": providers, "flow": { "agent": "llm", "model": "mine/x", "input": "Hi" } });
+    let server = folder.flow("keyed", flow).serve(&[]).await;
+    server.post("/api/runs", json!({ "flow": "keyed" })).await.refuses(422, "MY_KEY");
+    folder.write(".env", "MY_KEY=secret");
+    assert_eq!(server.post("/api/runs?wait=60", json!({ "flow": "keyed" })).await.body["output"], "Hi");
+}

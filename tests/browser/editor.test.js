@@ -94,6 +94,15 @@ test("steps are moved, grouped and removed, and each change is undone", async ({
   await saves([b, a]);
 });
 
+test("a new flow is written in the format of its name", async ({ page, site }) => {
+  await site.open(page);
+  await page.getByRole("link", { name: "New flow" }).click();
+  await page.getByLabel("File name").fill("poem.json");
+  await page.keyboard.press("Control+s");
+  await expect(page.locator(".lead")).toHaveText("poem.json · Saved");
+  expect(JSON.parse(site.read("poem.json")).flow.agent).toBe("sequence");
+});
+
 test("a simpliflow file from Windows opens, and runs", async ({ page, site }) => {
   const agent = {
     head: "True",

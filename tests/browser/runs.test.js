@@ -65,6 +65,18 @@ test("a reply is seen as it is written, and the view outlasts a restart", async 
   await expect(page.locator("details")).toHaveCount(3);
 });
 
+test("a judge and a long loop have their rows, in order", async ({ page, site }) => {
+  site.reply = () => ['{"reason": "It is a list.", "index": 0}'];
+  const each = { when: "It is a list", agent: "forEach", over: "input", input: { agent: "value", with: "{{ item }}" } };
+  site.write("many.json", { agent: "oneOf", input: [each, ECHO] });
+  await site.open(page);
+  await page.goto(`${site.address}#/runs/${await site.run("many", [...Array(300).keys()])}`);
+  await page.getByRole("button", { name: "Show more of the 303 steps" }).click();
+  const items = [...Array(300).keys()].map((index) => `valueitem ${index}`);
+  await expect(page.locator("summary .title")).toHaveText(["oneOf", "judge", "forEach", ...items]);
+  await expect(page.locator("summary").nth(1)).toContainText("reason: It is a list.");
+});
+
 test("history is filtered, and a run is cancelled and resumed by keyboard", async ({ page, site }) => {
   site.write("quick.json", ECHO);
   site.write("held.json", { ...ECHO, approve: true });

@@ -4,7 +4,8 @@ import { fill, h } from "./dom.js";
 import { iconButton } from "./widgets.js";
 
 /** Smaller than this its words cannot be read, so it scrolls instead. */
-const SMALLEST_FIT = 0.62;
+const SMALLEST_FIT = 0.68;
+const CURRENT = '.node:is([data-status="running"], [data-status="waiting"], [data-status="failed"])';
 
 /** A step's path without its loop counters, which is the path of its node. @param {string} path */
 export const nodePath = (path) => path.replace(/\[[^\]]*\]|\/[a-z]+ \d+/g, "");
@@ -15,21 +16,24 @@ export function diagram(pick) {
   /** @type {number | null} Null while it fits the surface. */
   let chosen = null;
   let scale = 1;
+  /** @type {Element | undefined} */
+  let followed;
 
-  const size = () => {
+  /** @param {number} smallest */
+  const size = (smallest = SMALLEST_FIT) => {
     const svg = surface.querySelector("svg");
     if (!svg) return;
     const { width, height } = svg.viewBox.baseVal;
     const [across, down] = [(surface.offsetWidth - 24) / width, (surface.offsetHeight - 24) / height];
-    scale = chosen ?? Math.max(Math.min(1.1, across, Math.max(down, 0.8)), SMALLEST_FIT);
+    scale = chosen ?? Math.max(Math.min(1.15, across, down), smallest);
     Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px` });
     surface.scrollLeft = (surface.scrollWidth - surface.clientWidth) / 2;
   };
   const zoom = (/** @type {number | null} */ factor) => () => {
     chosen = factor && Math.min(3, Math.max(0.1, scale * factor));
-    size();
+    size(0);
   };
-  new ResizeObserver(size).observe(surface, { box: "border-box" });
+  new ResizeObserver(() => size()).observe(surface, { box: "border-box" });
 
   let dragged = 0;
   surface.addEventListener("pointerdown", () => {
@@ -60,10 +64,20 @@ export function diagram(pick) {
       size();
     },
 
-    /** Sets an attribute of every node, by its path. @param {string} name @param {(path: string) => string} value */
-    mark(name, value) {
-      for (const node of surface.querySelectorAll(".node"))
-        node.setAttribute(name, value(node.getAttribute("data-path") ?? ""));
+    /** Shows how a run stands, and keeps its current step in sight. @param {Map<string, Status>} statuses by path */
+    mark(statuses) {
+      for (const node of surface.querySelectorAll(".node")) {
+        node.setAttribute("data-status", statuses.get(node.getAttribute("data-path") ?? "") ?? "unreached");
+      }
+      const current = surface.querySelector(`${CURRENT}:not(:has(${CURRENT}))`);
+      if (!current || current === followed || chosen || dragged > 5) return;
+      followed = current;
+      const [box, frame] = [current.getBoundingClientRect(), surface.getBoundingClientRect()];
+      const [left, top] = [
+        box.x + box.width / 2 - frame.x - frame.width / 2,
+        box.y + box.height / 2 - frame.y - frame.height / 2,
+      ];
+      surface.scrollBy({ left, top, behavior: "smooth" });
     },
   };
 }

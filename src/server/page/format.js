@@ -14,7 +14,7 @@ export function duration(ms) {
 /** An unknown cost is never shown as 0. @param {number | null | undefined} usd */
 export function cost(usd) {
   if (usd == null) return "cost unknown";
-  return `$${usd > 0 && usd < 0.1 ? usd.toLocaleString("en", { maximumSignificantDigits: 2 }) : usd.toFixed(2)}`;
+  return `$${usd > 0 && usd < 0.1 ? usd.toLocaleString("en", { minimumSignificantDigits: 2, maximumSignificantDigits: 2 }) : usd.toFixed(2)}`;
 }
 
 /** @param {Usage} usage */
@@ -35,6 +35,15 @@ export const words = (key) => key.replace(/[_-]/g, " ").replace(/^./, (first) =>
 
 /** A string as it is, anything else as JSON. @param {Json} value @returns {string} */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+/** The start of a value, for one line. @param {Json} value @returns {string} */
+export function gist(value) {
+  if (typeof value !== "object" || !value) return String(value).slice(0, 200);
+  const parts = Object.entries(value)
+    .slice(0, 6)
+    .map(([key, each]) => (Array.isArray(value) ? gist(each) : `${key}: ${gist(each)}`));
+  return parts.join(" · ").slice(0, 200) || JSON.stringify(value);
+}
 
 /** Spells out the characters that would hide or reorder text, so that what is approved is what was seen. */
 export const inert = (/** @type {string} */ text) =>

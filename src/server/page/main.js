@@ -52,6 +52,7 @@ async function show() {
   const [section, ...views] = ROUTES.get(first) ?? ["flows", flows, flows];
   /** @type {Child} */
   let content;
+  main.ariaBusy = "true";
   try {
     const { may_edit: mayEdit } = await get("rights");
     content = await views[name ? 1 : 0]({
@@ -71,6 +72,7 @@ async function show() {
   if (!main.isConnected) fill(document.body, bar, main);
   for (const link of links) link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
   fill(main, content);
+  main.ariaBusy = "false";
   scrollTo(0, 0);
   main.querySelector("h1")?.focus();
   countQuestions().catch(() => {});

@@ -39,6 +39,7 @@ type Effect =
       reply?: Reply;
       error?: string;
       ms: number;
+      ended: number;
     }
   | { kind: "call"; path: string; function: string; argument: Json; outcome?: Outcome }
   | { kind: "answer"; path: string; answer: "approve" | { reject: string } | { value: Json }; is_automatic?: boolean };

@@ -20,7 +20,8 @@ export function openButton() {
     const file = input.files?.[0];
     if (!file) return;
     try {
-      keep("", { file: file.name, text: await read(file), version: null });
+      const name = file.name.replace(/[^\p{L}\p{N} _.()-]/gu, "-").replace(/\.\w+$/, (ending) => ending.toLowerCase());
+      keep("", { file: name, text: await read(file), version: null });
       location.hash = "#/edit";
     } catch (error) {
       fill(fault, failure(`${file.name} cannot be opened: ${/** @type {Error} */ (error).message}`));

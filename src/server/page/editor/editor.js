@@ -26,6 +26,8 @@ export async function editor({ name, signal }) {
   const draft = kept(name) ?? { ...saved };
   /** @type {Fields | null} What the forms hold, while the text has not caught up with it. */
   let document = null;
+  /** @type {Fields | null} What the text last read as. */
+  let readable = null;
   /** @type {Json[]} */
   const undoable = [];
   let [edits, timer, view] = [0, 0, "forms"];
@@ -63,7 +65,7 @@ export async function editor({ name, signal }) {
     }).catch((error) => fill(problems, failure(error.message)));
     if (asked !== edits) return;
     if (checked && document) code.set(checked.text);
-    if (checked) [draft.text, document] = [checked.text, null];
+    if (checked) [draft.text, document, readable] = [checked.text, null, checked.document];
     const isChanged = draft.text !== saved.text;
     keep(name, isChanged ? draft : null);
     fill(
@@ -121,8 +123,9 @@ export async function editor({ name, signal }) {
     });
 
   const rename = () => {
+    const wasYaml = draft.file.endsWith("ml");
     draft.file = /\.(jsonc?|ya?ml)$/.test(file.value) ? file.value : `${file.value}.${draft.file.split(".").at(-1)}`;
-    edited(document);
+    edited(document ?? (wasYaml === draft.file.endsWith("ml") ? null : readable));
   };
   const file = h("input.file", { value: draft.file, "aria-label": "File name", spellcheck: "false", oninput: rename });
   const views = segments("View", ["forms", "text"], show);

@@ -87,8 +87,8 @@ export function menu(label, groups, choose, look = "button.quiet") {
     items.at((items.indexOf(/** @type {Json} */ (event.target)) + step) % items.length)?.focus();
   });
   list.addEventListener("toggle", () => list.matches(":popover-open") && list.querySelector("button")?.focus());
-  const content = look === "button.quiet" ? [icon("plus"), label] : [label, icon("down")];
-  const button = Object.assign(h(/** @type {"button"} */ (look), { type: "button" }, content), {
+  const content = look === "button.quiet" ? [icon("plus"), h("span", {}, label)] : [label, icon("down")];
+  const button = Object.assign(h(/** @type {"button"} */ (look), { type: "button", "aria-label": label }, content), {
     popoverTargetElement: list,
   });
   return h("span.slot", {}, button, list);
@@ -151,8 +151,8 @@ function written(value, read) {
   try {
     if (read(asText(value)) === value) return asText(value);
   } catch {}
-  const compact = JSON.stringify(value);
-  return compact.length < 60 ? compact : JSON.stringify(value, null, 2);
+  const spread = JSON.stringify(value, null, 2);
+  return spread.length < 90 ? spread.replace(/\n */g, " ") : spread;
 }
 
 /** @param {Desk} desk @param {Fields} owner @param {string} key @param {Json} value */

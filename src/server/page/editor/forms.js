@@ -39,9 +39,9 @@ export function forms(schema, changed, remember) {
       panel(title, h("div.body", { "data-path": path }, content));
     fill(
       element,
-      panel("About", h("div.body", {}, about.fields), about.menu),
       part("Steps", "/flow", single(desk, document, "flow", "/flow")),
       TABLES.map((key) => part(words(key), `/${key}`, table(desk, document, key, properties[key], `/${key}`))),
+      panel("Settings", h("div.body", {}, about.fields), about.menu),
     );
   };
   /** The part at `path`, or else the nearest around it. @param {string} path */

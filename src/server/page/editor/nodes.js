@@ -166,7 +166,10 @@ function block(desk, node, path, placement, tools) {
   // A group that has settings has been told how to work, perhaps in another way than the usual one.
   const isTold =
     kind.holds && Object.keys(node).some((key) => ["until", "score", "judge", "item", "forEach"].includes(key));
-  const usual = [...(placement && !("if" in node) ? [placement] : []), ...(isTold ? [] : kind.usual)];
+  const usual = [
+    ...(placement ? [placement === "when" && "if" in node ? "if" : placement] : []),
+    ...(isTold ? [] : kind.usual),
+  ];
   const labels = { input: kind.input ?? "Input", approve: "A person approves it" };
   const { fields, menu: more } = record(desk, node, properties, { path, usual, hidden, labels });
   const inner =

@@ -14,7 +14,7 @@ const QUESTIONS_SHOWN = 20;
 /** @param {Visit} visit */
 export async function run({ name, signal }) {
   const id = encodeURIComponent(name);
-  const [drawn, { flows }] = await Promise.all([get(`runs/${id}/diagram`), get("flows")]);
+  const drawn = await get(`runs/${id}/diagram`);
   const [trace, steps] = [new Trace(), timeline()];
   const picture = diagram(steps.open);
   picture.draw(drawn.diagram, "This run's flow cannot be drawn.");
@@ -33,14 +33,12 @@ export async function run({ name, signal }) {
     const { heading, report, questions } = trace;
     if (!heading) return;
     const [lines, time, usage] = [trace.lines(), workingTime(trace.steps.values()), trace.usage()];
-    const [now, isServed] = [
-      report?.status ?? "running",
-      flows.some((/** @type {Flow} */ flow) => flow.name === heading.flow),
-    ];
+    // A run of the command line has its file's path in place of a name.
+    const [now, isServed] = [report?.status ?? "running", !heading.flow.includes("/")];
     const page = address("flows", heading.flow);
     title.show(null, () => (isServed ? h("a", { href: page }, heading.flow) : heading.flow));
     status.show(now, () => badge(now));
-    lead.show(null, () => ["Started ", when(heading.started), " · ", h("span.id", {}, name)]);
+    lead.show(null, () => ["Started ", when(heading.started), " ", h("span.id", {}, name)]);
     actions.show(now, () => [
       ["running", "waiting"].includes(now) && action("cross", "Cancel", "cancel"),
       ["failed", "interrupted"].includes(now) && action("play", "Resume", "resume?stream=true"),
@@ -70,7 +68,7 @@ export async function run({ name, signal }) {
       const path = nodePath(step.path);
       if (!["running", "waiting"].includes(statuses.get(path))) statuses.set(path, statusOf(step));
     }
-    picture.mark("data-status", (path) => statuses.get(path) ?? "unreached");
+    picture.mark(statuses);
   };
 
   let hasNews = false;

@@ -2,7 +2,7 @@
 
 import { nodePath } from "../diagram.js";
 import { arrange, fill, h, icon, slot } from "../dom.js";
-import { asText, cost, count, duration, inert, tokens } from "../format.js";
+import { cost, count, duration, gist, inert, tokens } from "../format.js";
 import { STATUS_ICONS } from "../widgets.js";
 import { exchanges } from "./exchanges.js";
 import { spansOf, statusOf } from "./trace.js";
@@ -83,11 +83,10 @@ function row() {
     const spent = usage && (usage.cost_usd === null ? `${tokens(usage).toLocaleString()} tok` : cost(usage.cost_usd));
     figures.show([took, spent], () => [h("span", {}, took), h("span", {}, spent)]);
 
-    const ended =
-      typeof step.outcome === "object" && effects.length > 0 && step.since === null && Object.values(step.outcome)[0];
-    preview.show([status, step.text.length], () =>
-      inert(step.text.slice(-90) || (ended ? asText(ended).slice(0, 200) : "")),
-    );
+    const isLeaf = effects.length > 0 || step.agent === "value";
+    const results =
+      isLeaf && step.since === null && typeof step.outcome === "object" ? Object.values(step.outcome) : [];
+    preview.show([status, step.text.length], () => inert(step.text.slice(-90) || results.map(gist).join("")));
     showBody = () => {
       if (!element.open) return;
       const progress = effects.map((effect) => "outcome" in effect);

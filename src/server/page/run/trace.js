@@ -58,35 +58,51 @@ export class Trace {
   lines() {
     /** @type {Map<Step | undefined, Line>} */
     const lines = new Map();
-    // What handles a node's result comes after the node.
-    const sorted = [...this.steps.values()].map((step) => ({
+    const judges = this.#judges();
+    const sorted = [...this.steps.values(), ...judges.values()].map((step) => ({
       step,
-      key: step.path.replace(/\/(?=judge|fallback|postprocess)/g, "/z"),
+      key: this.#sortKey(step.path),
     }));
     for (const { step } of sorted.sort((left, right) => ORDER.compare(left.key, right.key))) {
       const parent = this.#nearest(above(step.path));
       const between = step.path.slice(parent?.path.length ?? 0).match(/[a-z]+ \d+|judge|fallback|postprocess/g) ?? [];
-      const place = between.filter((part) => !["try 1", "draft 1"].includes(part)).join(", ");
+      const place = between.filter((part) => !["try 1", "draft 1", step.agent].includes(part)).join(", ");
       lines.set(step, { step, depth: (lines.get(parent)?.depth ?? -1) + 1, place, effects: [] });
     }
-    for (const effect of this.effects.values()) lines.get(this.#nearest(effect.path))?.effects.push(effect);
+    for (const effect of this.effects.values()) {
+      lines.get(judges.get(effect.path.match(JUDGE)?.[1] ?? "") ?? this.#nearest(effect.path))?.effects.push(effect);
+    }
     return [...lines.values()];
   }
 
   /** The report's once it has stopped, and until then that of the replies so far. @returns {Usage} */
   usage() {
-    if (this.report) return this.report.usage;
-    /** @type {Usage} */
-    const usage = { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+    return this.report?.usage ?? [...this.effects.values()].reduce(withReply, NOTHING);
+  }
+
+  /** A node's own judge or splitter is no step of the journal, but is shown as one. */
+  #judges() {
+    /** @type {Map<string, Step>} */
+    const judges = new Map();
     for (const effect of this.effects.values()) {
-      if (effect.kind !== "chat" || !effect.reply || effect.reply.cached) continue;
-      const { tokens, cost_usd } = effect.reply;
-      usage.calls += 1;
-      usage.input_tokens += tokens?.input ?? 0;
-      usage.output_tokens += tokens?.output ?? 0;
-      usage.cost_usd = usage.cost_usd === null || cost_usd === undefined ? null : usage.cost_usd + cost_usd;
+      const [, path, agent] = effect.path.match(JUDGE) ?? [];
+      if (effect.kind !== "chat" || !path || this.steps.has(path)) continue;
+      const step = judges.get(path) ?? { path, agent, name: null, spans: [], since: null, text: "" };
+      step.spans.push([effect.ended - effect.ms, effect.ended]);
+      step.outcome = effect.error ? { failed: effect.error } : { value: verdict(effect.reply?.text ?? "") };
+      step.usage = withReply(step.usage ?? NOTHING, effect);
+      judges.set(path, step);
     }
-    return usage;
+    return judges;
+  }
+
+  /** What chooses a branch or makes the items comes before them, and what handles a result after it. @param {string} path */
+  #sortKey(path) {
+    return path.replace(/\/(judge|split|fallback|postprocess)/g, (_, word, at) => {
+      const isFirst =
+        word === "split" || (word === "judge" && this.#nearest(path.slice(0, at))?.agent.startsWith("oneOf"));
+      return `/${isFirst ? "0" : "z"}${word}`;
+    });
   }
 
   /** @param {{ path: string, agent: string, name?: string }} data */
@@ -102,6 +118,31 @@ export class Trace {
   }
 }
 
+/** @type {Usage} */
+const NOTHING = { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+
+/** @param {Usage} usage @param {Effect} effect @returns {Usage} */
+function withReply(usage, effect) {
+  if (effect.kind !== "chat" || !effect.reply || effect.reply.cached) return usage;
+  const { tokens, cost_usd } = effect.reply;
+  return {
+    calls: usage.calls + 1,
+    input_tokens: usage.input_tokens + (tokens?.input ?? 0),
+    output_tokens: usage.output_tokens + (tokens?.output ?? 0),
+    cost_usd: usage.cost_usd === null || cost_usd === undefined ? null : usage.cost_usd + cost_usd,
+  };
+}
+
+/** A judge is asked for JSON. @param {string} text */
+function verdict(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+const JUDGE = /^(.*\/(judge|split))(\/call \d+)?$/;
 const ORDER = new Intl.Collator("en", { numeric: true });
 
 /** @param {string} path */
