@@ -20,7 +20,10 @@
 //! | add agents, functions and tools | [`Registry`], [`Function`], [`CustomNode`] |
 //! | budget, watch, journal, resume or replay a run | [`Execution`], [`Event`], [`Store`] |
 //! | test a flow | [`ScriptedModel`], [`Run::trace`] |
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some internals serve only the commands"))]
+#![cfg_attr(
+    not(feature = "server"),
+    allow(dead_code, unused_imports, reason = "some internals serve only the commands")
+)]
 
 #[cfg(feature = "cli")]
 mod batch;
