@@ -49,6 +49,8 @@ mod server;
 mod source;
 #[cfg(feature = "cli")]
 mod suite;
+#[cfg(feature = "temporal")]
+pub mod temporal;
 
 pub use check::{Checked, check};
 pub use data::Data;

@@ -57,14 +57,16 @@ struct Outcomes {
     halt: Option<Failure>,
 }
 
-/// Runs the rows and writes their lines in order. `progress` is told of each.
-pub(crate) async fn run(
+/// Runs the rows and writes their lines in order. `interpret` runs one, and `progress` is told of each.
+pub(crate) async fn run<F: Future<Output = Result<Data, Stop>>>(
     session: &Session<'_>,
     flow: &Checked,
     rows: &Rows,
     files: &BatchFiles,
+    interpret: impl Fn(Data, usize) -> F,
     progress: impl Fn(Counts),
 ) -> Result<Data, Stop> {
+    let interpret = &interpret;
     let fatal = |cause: String| Stop::Fatal(FailureKind::Journal.failure(cause));
     let unwritable = |error: std::io::Error| fatal(format!("cannot write {}: {error}", files.out.display()));
     let mut finished = Finished::of(session).map_err(fatal)?;
@@ -83,7 +85,7 @@ pub(crate) async fn run(
                 continue;
             }
             unwritten.push_back(number);
-            running.push(async move { (number, row(session, flow, &input, number, stored).await, input) });
+            running.push(async move { (number, row(session, flow, interpret, &input, number, stored).await, input) });
         }
         // Lines reach the file whenever there is nothing else to do.
         let next = match futures::poll!(running.next()) {
@@ -108,9 +110,10 @@ pub(crate) async fn run(
     outcomes.conclude(rows.count)
 }
 
-async fn row(
+async fn row<F: Future<Output = Result<Data, Stop>>>(
     session: &Session<'_>,
     flow: &Checked,
+    interpret: impl Fn(Data, usize) -> F,
     input: &Input,
     number: usize,
     stored: Option<Data>,
@@ -119,7 +122,7 @@ async fn row(
         return Ok(output);
     }
     let completed = input.fault.clone().map_or_else(|| complete(flow, &input.value), Err)?;
-    let output = session.interpret(completed, Some(number)).await?;
+    let output = interpret(completed, number).await?;
     if let Some(journal) = &session.journal {
         // Its effects are stored already, so losing this would only make a resumed batch walk the row again.
         journal.note(&Record::Row(Row { number, input: Digest::of(&input.value), output: output.clone() }));

@@ -74,6 +74,7 @@ impl Checker<'_> {
         let attachments = settings.attach.iter().flat_map(|paths| paths.iter()).enumerate().map(|(index, path)| {
             let mut callee = self.builtin("attach", Builtin::Attach, attach_at);
             self.builtin_argument(&mut callee, Some(&path.as_str().into()), attach_at);
+            self.need_callee(&callee, attach_at, "attach");
             let argument: JsonTemplate = self.json(&path.as_str().into(), attach_at, &format!("attach/{index}"));
             Function { callee: callee.into(), argument: Some(argument.into()) }
         });

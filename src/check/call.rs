@@ -126,7 +126,7 @@ impl Checker<'_> {
                 self.error(at, "with", format!("`{}` needs `{key}`", callee.name));
             }
         }
-        if at.names.allowed.is_some() {
+        if at.names.allowed.is_some() || self.is_guest && builtin != Builtin::Embed {
             return;
         }
         let written = argument.get(builtin.main_field()).unwrap_or(argument).as_str().unwrap_or_default();
@@ -218,7 +218,7 @@ impl Checker<'_> {
     fn func_py(&self, at: &At) -> Vec<std::path::PathBuf> {
         let mut files = vec![self.registry.working_folder().join("func.py"), at.origin.folder().join("func.py")];
         files.dedup();
-        files.retain(|file| file.is_file() && at.names.allowed.is_none());
+        files.retain(|file| !self.is_guest && file.is_file() && at.names.allowed.is_none());
         files
     }
 

@@ -20,6 +20,7 @@ impl Checker<'_> {
             self.error(&here, "", "a written flow is one node, and defines nothing");
             return outer.clone();
         }
+        self.guest_document(document, &here);
         let folder = document.origin.folder();
         let mut names = outer.names.layer();
         names.model = document.model.clone().or(names.model);
@@ -141,6 +142,10 @@ impl Checker<'_> {
             env: spec.env.clone().into_iter().collect(),
         };
         let callee = match (&spec.command, &spec.python, &spec.mcp, &spec.builtin) {
+            (Some(_), ..) | (_, Some(_), ..) if self.is_guest => {
+                self.refuse_guest(at, "", "define a command or a Python function");
+                None
+            }
             (Some(words), None, None, None) => {
                 self.command(words, launch, folder, at).map(|body| Callee::new(name, body))
             }

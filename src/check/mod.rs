@@ -5,6 +5,7 @@ mod call;
 mod dag;
 mod definitions;
 mod graph;
+mod guest;
 mod names;
 mod needs;
 mod patterns;
@@ -83,8 +84,16 @@ pub(crate) fn sketch(flow: &Flow, registry: &Registry) -> Step {
     Checker::new(registry).whatever_the_mistakes(flow).root
 }
 
+/// The files that `use` reads, whether or not the flow has mistakes.
+#[cfg(feature = "temporal")]
+pub(crate) fn used_files(flow: &Flow, registry: &Registry) -> Vec<Arc<Source>> {
+    Checker::new(registry).whatever_the_mistakes(flow).files
+}
+
 struct Checker<'a> {
     registry: &'a Registry,
+    /// Whether somebody else submitted what is being checked.
+    is_guest: bool,
     model_choice: crate::registry::ModelChoice,
     problems: Vec<Diagnostic>,
     /// The nodes that did not load whole.
@@ -153,6 +162,7 @@ impl<'a> Checker<'a> {
     fn new(registry: &'a Registry) -> Self {
         Self {
             registry,
+            is_guest: registry.hosting.is_some(),
             model_choice: registry.model_choice(),
             problems: Vec::new(),
             faulty: Default::default(),
@@ -196,12 +206,14 @@ impl<'a> Checker<'a> {
             flow = inner;
         }
         let (mut budget, mut description, mut triggers) = (Budget::default(), None, IndexMap::new());
-        for document in documents {
+        for (index, document) in documents.into_iter().enumerate() {
+            self.is_guest = self.registry.hosting.is_some_and(|own| index >= own);
             at = self.document(document, &at);
             budget = document.budget.unwrap_or_default().or(budget);
             description = document.description.clone().or(description);
             triggers.extend(document.triggers.clone());
         }
+        self.is_guest = self.registry.hosting.is_some();
         let root = self.step(flow, &at, at.path.clone());
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
         self.providers.extend(registry.providers.clone());

@@ -156,10 +156,10 @@ impl Checker<'_> {
             .origin
             .source()
             .map(|source| source.folder().to_owned())
-            .filter(|folder| folder.is_dir())
+            .filter(|folder| !self.is_guest && folder.is_dir())
             .unwrap_or(working_folder.clone());
         let mut access = (*at.names.access).clone();
-        access.read.extend([folder.clone(), working_folder]);
+        access.read.extend([folder.clone(), working_folder].into_iter().filter(|_| !self.is_guest));
         Granted { builtin, folder, access: access.into() }.callee(name, self.registry.allows_host_code)
     }
 

@@ -15,6 +15,9 @@ pub(crate) struct Needs {
     pub models: IndexMap<String, Need>,
     pub programs: IndexMap<PathBuf, Need>,
     pub servers: Vec<ServerNeed>,
+    /// Every function that it may call, in an order that is the same on every machine.
+    #[cfg(feature = "temporal")]
+    pub bodies: Vec<Body>,
 }
 
 pub(crate) struct Need {
@@ -64,6 +67,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn need_callee(&mut self, callee: &Callee, at: &At, field: &str) {
+        #[cfg(feature = "temporal")]
+        self.needs.bodies.push(callee.body.clone());
         match &callee.body {
             Body::Command(command) => note(&mut self.needs.programs, command.program.clone(), at, field),
             Body::McpTool(server, tool) => self.need_server(server, Some(tool), at),

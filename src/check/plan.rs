@@ -24,7 +24,11 @@ impl Checker<'_> {
             self.lacks(at, "a `plan` needs a goal as its `input`, and the `agents` that it may use");
         }
         let lines = plan.agents.iter().enumerate().filter_map(|(index, name)| {
-            let kind = match self.lookup(name, at) {
+            let meaning = self.lookup(name, at);
+            if let Some(Meaning::Function(callee)) = &meaning {
+                self.need_callee(callee, at, "agents");
+            }
+            let kind = match meaning {
                 Some(Meaning::Function(callee)) => match &callee.parameters {
                     Some(schema) => format!("a function; its `with` must match {schema}"),
                     None => "a function".into(),

@@ -108,6 +108,10 @@ impl Checker<'_> {
             let shown = Path::new(at.origin.source().map_or("", |source| &source.name)).with_file_name(&used.flow);
             let stored = self.registry.files.iter().find(|source| source.path == path).cloned();
             let built_in = built_in.map(|source| Source::at(path.clone(), source.name.clone(), source.text.clone()));
+            if self.is_guest && stored.is_none() && built_in.is_none() {
+                self.error(at, "flow", format!("{} was not submitted with this flow", shown.display()));
+                return None;
+            }
             let source = stored.or(built_in).map_or_else(
                 || read_text(&path).map(|text| Source::at(path.clone(), shown.display().to_string(), text)),
                 Ok,

@@ -69,7 +69,11 @@ pub(super) enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        temporal: Temporal,
     },
+    /// Run what is submitted to a Temporal task queue
+    Worker(Worker),
     /// Delete old runs, and expired replies of the cache
     Prune(Prune),
     /// Serve a folder of flows: an HTTP API, their triggers, and a web page
@@ -172,6 +176,70 @@ pub(super) struct Common {
     /// Show no progress and no summary
     #[arg(long, short)]
     pub quiet: bool,
+    #[command(flatten)]
+    pub temporal: Temporal,
+}
+
+#[derive(Args)]
+pub(super) struct Temporal {
+    /// Use the Temporal cluster at this address
+    #[arg(id = "temporal", long, value_name = "HOST:PORT", help_heading = "Temporal")]
+    pub address: Option<String>,
+    /// Its namespace [default: TEMPORAL_NAMESPACE, then default]
+    #[arg(long, value_name = "NAME", requires = "temporal", help_heading = "Temporal")]
+    pub namespace: Option<String>,
+    /// The workers' queue [default: TEMPORAL_TASK_QUEUE, then nestflow]
+    #[arg(long, value_name = "NAME", requires = "temporal", help_heading = "Temporal")]
+    pub task_queue: Option<String>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("temporal", |address| address.required(true)))]
+pub(super) struct Worker {
+    /// A folder of flows to trust: one that is submitted runs from there, with its commands and providers
+    #[arg(long, value_name = "FOLDER")]
+    pub flows: Vec<PathBuf>,
+    /// A file of agents, functions and providers that any submitted flow may use
+    #[arg(long, value_name = "FILE")]
+    pub agents: Vec<PathBuf>,
+    /// How many model and function calls it makes at once
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub concurrency: u32,
+    /// How many runs it keeps in memory; others are replayed from their history
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub cached_runs: usize,
+    /// An OpenAI-compatible server for openai/ and unprefixed models
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Run code that a model wrote with your rights, outside the sandbox
+    #[arg(long)]
+    pub allow_host_code: bool,
+    #[command(flatten)]
+    pub temporal: Temporal,
+}
+
+impl Command {
+    /// Whether it is to use a cluster.
+    pub fn is_on_temporal(&self) -> bool {
+        let temporal = match self {
+            Self::Run(Run { job, .. }) | Self::Batch(Batch { job, .. }) => &job.common.temporal,
+            Self::Resume(resume) => &resume.common.temporal,
+            Self::Show { temporal, .. } | Self::Worker(Worker { temporal, .. }) => temporal,
+            _ => return false,
+        };
+        temporal.address.is_some()
+    }
+}
+
+impl Temporal {
+    /// `id`, and the options by which a further command finds that run.
+    pub fn naming(&self, id: &str) -> String {
+        let options = [("temporal", &self.address), ("namespace", &self.namespace)];
+        options.iter().fold(id.into(), |words, (name, value)| match value {
+            Some(value) => format!("{words} --{name} {value}"),
+            None => words,
+        })
+    }
 }
 
 #[derive(Args)]

@@ -42,7 +42,7 @@ fn layer(format: LogFormat) -> Box<dyn Layer<Registry> + Send + Sync> {
         LogFormat::Text => layer.with_ansi(console::colors_enabled_stderr()).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("nestflow=info"));
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("nestflow=info,temporalio=warn"));
     // A line names its own step, so of the spans around it only the run's is wanted.
     let only_the_run =
         tracing_subscriber::filter::filter_fn(|metadata| !metadata.is_span() || metadata.name() == "run");

@@ -19,15 +19,23 @@ mod serve;
 mod show;
 #[cfg(feature = "otel")]
 mod telemetry;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod test;
+#[cfg(feature = "temporal")]
+mod worker;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::run::story::Story;
 use crate::source::{Diagnostic, Diagnostics};
 use crate::{Flow, Store};
 use arguments::{Arguments, Command};
+
+#[cfg(not(feature = "temporal"))]
+const NO_TEMPORAL: &str = "this build has no Temporal client: build nestflow with `--features temporal`";
 
 /// The exit statuses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,6 +90,14 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Outcome {
     let store = Store::from_env();
     match command {
+        #[cfg(feature = "temporal")]
+        Command::Worker(arguments) => worker::serve(arguments),
+        #[cfg(feature = "temporal")]
+        command if command.is_on_temporal() => block_on(temporal::dispatch(command, &store)),
+        #[cfg(not(feature = "temporal"))]
+        command if command.is_on_temporal() => Err(NO_TEMPORAL.to_owned().into()),
+        #[cfg(not(feature = "temporal"))]
+        Command::Worker(_) => Err(NO_TEMPORAL.to_owned().into()),
         Command::Run(arguments) => block_on(run::start(arguments, &store)),
         Command::Resume(arguments) => block_on(run::resume(arguments, &store)),
         Command::Batch(arguments) => block_on(batch::start(arguments, &store)),
@@ -93,7 +109,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Schema { .. } => Ok(output::text(format!("{:#}", Flow::file_schema()))),
         Command::Graph(arguments) => graph::draw(&arguments, &store),
         Command::Runs(arguments) => runs::list(&arguments, &store),
-        Command::Show { run, json } => show::show(&run, json, &store),
+        Command::Show { run, json, .. } => Ok(show::show(&Story::read(&store, &run)?, json)),
         Command::Prune(arguments) => runs::prune(&arguments, &store),
         #[cfg(feature = "server")]
         Command::Serve(arguments) => serve::serve(arguments, store),

@@ -33,20 +33,28 @@ pub(super) async fn resume(arguments: arguments::Resume, store: &Store) -> Outco
     let mut job = Job::of(&past)?;
     job.approves_all |= arguments.yes;
     let mut prepared = job.prepare(store)?;
-    let answer = match (arguments.approve, arguments.reject, arguments.value) {
-        (true, ..) => Some(Answer::Approve),
-        (_, Some(feedback), _) => Some(Answer::Reject(feedback)),
-        (.., Some(text)) => Some(
-            past.waiting[Question::pick(&past.waiting, arguments.request.as_deref(), &arguments.run)?].typed(&text)?,
-        ),
-        _ => None,
-    };
-    prepared.options.answers.extend(answer.map(|answer| (arguments.request, answer)));
+    prepared.options.answers.extend(answer(&arguments, &past.waiting)?);
     prepared.options.start = Start::Reopened(journal, past.into());
     match &job.batch {
         Some(files) => batch::drive(files, prepared, &arguments.common).await,
         None => drive(&job, prepared, &arguments.common).await,
     }
+}
+
+/// The answer that the options give, if they give one, with the id of the question that it settles.
+pub(super) fn answer(
+    arguments: &arguments::Resume,
+    waiting: &[Question],
+) -> Result<Option<(Option<String>, Answer)>, String> {
+    let question = Question::pick(waiting, arguments.request.as_deref(), &arguments.run).map(|index| &waiting[index]);
+    let answer = match (arguments.approve, &arguments.reject, &arguments.value) {
+        (true, ..) => Answer::Approve,
+        (_, Some(feedback), _) => Answer::Reject(feedback.clone()),
+        (.., Some(text)) => question.clone()?.typed(text)?,
+        _ => return Ok(None),
+    };
+    let question = question?;
+    question.admits(&answer).map(|()| Some((Some(question.id.clone()), answer)))
 }
 
 pub(super) fn job(arguments: &arguments::Job) -> Result<Job, Refusal> {
@@ -69,7 +77,7 @@ pub(super) fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
-fn read(arguments::Input { input, input_json, input_file }: arguments::Input) -> Result<Value, Refusal> {
+pub(super) fn read(arguments::Input { input, input_json, input_file }: arguments::Input) -> Result<Value, Refusal> {
     Ok(match (input, input_json, input_file) {
         (Some(text), ..) => text.into(),
         (_, Some(json), _) => Source::at("input.json".into(), "--input-json".into(), json).value()?,
@@ -103,15 +111,14 @@ async fn drive(job: &Job, Prepared { loaded, checked, mut options }: Prepared, c
     if let Some(interactions) = interactions {
         interactions.write(job);
     }
-    let exit = conclude(
-        &run,
-        common,
-        start,
-        |value| if value.is_string() { output::text(value) } else { output::json(value) },
-    );
+    let exit = conclude(&run, common, start, print);
     // The process is about to end, and freeing a large flow takes as long as checking it.
     std::mem::forget((loaded, checked));
     Ok(exit)
+}
+
+pub(super) fn print(value: &Data) -> Exit {
+    if value.is_string() { output::text(value) } else { output::json(value) }
 }
 
 /// Prints the result, by `print` unless JSON is asked for, and says how the run ended and what can be done.
@@ -124,22 +131,23 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
     if let Some(failure) = &run.failure {
         output::diagnostics(&failure.diagnostic().into());
     }
+    let id = common.temporal.naming(&run.id);
     for question in run.waiting.iter().take(QUESTIONS_SHOWN) {
         let request = if run.waiting.len() > 1 { format!(" --request {}", question.id) } else { String::new() };
         output::say(format!("{}\n{}", person::heading(question), inert(&excerpt(&person::shown(question), 20_000))));
-        output::say(format!("Answer with: nestflow resume {}{request} {}\n", run.id, person::options(question)));
+        output::say(format!("Answer with: nestflow resume {id}{request} {}\n", person::options(question)));
     }
     if run.waiting.len() > QUESTIONS_SHOWN {
-        output::say(format!("… and {} more: nestflow show {}", run.waiting.len() - QUESTIONS_SHOWN, run.id));
+        output::say(format!("… and {} more: nestflow show {id}", run.waiting.len() - QUESTIONS_SHOWN));
     }
     if !common.quiet && !logs::is_on() {
         output::aside(format!("run {} {}: {}, {}", run.id, run.status, run.usage, output::duration(start.elapsed())));
         match run.failure.as_ref().map(|failure| failure.kind) {
             Some(FailureKind::Budget) => {
-                output::aside(format!("To go on with more: nestflow resume {} --budget USD", run.id))
+                output::aside(format!("To go on with more: nestflow resume {id} --budget USD"))
             }
             Some(FailureKind::Replay) | None => {}
-            Some(_) => output::aside(format!("To go on from here: nestflow resume {}", run.id)),
+            Some(_) => output::aside(format!("To go on from here: nestflow resume {id}")),
         }
     }
     match run.status {

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use console::style;
 
-use super::{Outcome, output, person};
+use super::{Exit, output, person};
 use crate::data::text::inert;
 use crate::model::Usage;
 use crate::run::story::{Scene, Story};
 use crate::run::trace::{self, Line};
-use crate::{Answer, Outcome as Ended, Store};
+use crate::{Answer, Outcome as Ended};
 
-pub(super) fn show(id: &str, as_json: bool, store: &Store) -> Outcome {
-    let story = Story::read(store, id)?;
+pub(super) fn show(story: &Story, as_json: bool) -> Exit {
     if as_json {
-        return Ok(output::json(&story.to_json()));
+        return output::json(&story.to_json());
     }
-    let mut page = Page(format!("{}\n", style(format!("run {id} {}: {}", story.status, story.past.usage)).bold()));
+    let mut page =
+        Page(format!("{}\n", style(format!("run {} {}: {}", story.id, story.status, story.past.usage)).bold()));
     if !story.past.setup.input.is_null() {
         page.field(0, "input", &story.past.setup.input.to_string());
     }
@@ -31,7 +31,7 @@ pub(super) fn show(id: &str, as_json: bool, store: &Store) -> Outcome {
         let _ = writeln!(page.0, "\n{}", person::heading(question));
         page.field(0, &format!("request {}", question.id), &person::shown(question));
     }
-    Ok(output::text(page.0.trim_end()))
+    output::text(page.0.trim_end())
 }
 
 struct Page(String);

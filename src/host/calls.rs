@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
@@ -20,8 +21,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(400);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// How often a call has failed.
-#[derive(Default)]
-struct Setbacks {
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Setbacks {
     errors: u32,
     refusals: u32,
     /// How many requests the endpoint had answered at the last refusal.
@@ -64,7 +65,7 @@ impl Live<'_> {
     }
 
     /// Tries until there is a reply. `None` if an attempt may have been billed, so that the next needs new room.
-    async fn attempts(
+    pub(super) async fn attempts(
         &self,
         chat: &Chat<'_>,
         route: &Route,
@@ -74,6 +75,10 @@ impl Live<'_> {
         let mut request = Cow::Borrowed(chat.request);
         if let Some(limit) = reservation.limit {
             request.to_mut().max_tokens = Some(limit.tokens);
+        }
+        #[cfg(feature = "temporal")]
+        if let Some(courier) = &self.courier {
+            return super::courier::dispatch(&**courier, chat.path, &request, reservation, setbacks).await;
         }
         let on_text = |text: &str| self.emit(Event::Text { path: chat.step.clone(), text: text.into() });
         let expected = request.messages.iter().map(|message| message.content.len() as u64 / 4).sum::<u64>()
@@ -124,7 +129,7 @@ impl Live<'_> {
 
 impl Setbacks {
     /// How long to wait before trying again after `error`, if at all.
-    fn wait(&mut self, error: &ModelError, answered: u64) -> Option<Duration> {
+    pub(super) fn wait(&mut self, error: &ModelError, answered: u64) -> Option<Duration> {
         let (count, most) = match error.kind {
             Kind::Rejected | Kind::Account | Kind::Unreadable => return None,
             Kind::Unavailable | Kind::Interrupted => (&mut self.errors, RETRIES),
@@ -145,7 +150,7 @@ impl Setbacks {
     }
 }
 
-fn failure(model: &str, error: &ModelError) -> Stop {
+pub(super) fn failure(model: &str, error: &ModelError) -> Stop {
     let kind = if error.kind == Kind::Account { FailureKind::Account } else { FailureKind::Model };
     let asked = error
         .retry_after

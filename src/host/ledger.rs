@@ -55,8 +55,8 @@ pub(super) struct Reservation<'a> {
     /// Its number in the journal, once it has been sent.
     call: Option<u64>,
     /// What it has used, as far as is known.
-    usage: Usage,
-    is_metered: bool,
+    pub usage: Usage,
+    pub is_metered: bool,
 }
 
 #[derive(Clone, Copy)]

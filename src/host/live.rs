@@ -50,6 +50,8 @@ pub(crate) struct Live<'a> {
     pub stand_in: Option<Arc<dyn StandIn>>,
     /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
     turns: tokio::sync::Mutex<()>,
+    #[cfg(feature = "temporal")]
+    pub courier: Option<Arc<dyn super::courier::Courier>>,
     pub bench: Workbench,
     flow: &'a Checked,
     routes: Mutex<HashMap<String, Arc<Route>>>,
@@ -65,12 +67,15 @@ impl<'a> Live<'a> {
             .chain(tokens)
             .chain(hooks)
             .chain(ours)
+            .chain(flow.registry.secret_names.iter().copied())
             .map(String::from)
             .chain(key_variables().map(String::from))
             .collect();
         let (ledger, observer, streams, people, cache, reuse, stand_in, routes) = Default::default();
         Self {
             bench: Workbench::new(&flow.registry, key_names),
+            #[cfg(feature = "temporal")]
+            courier: None,
             flow,
             observer,
             ledger,
@@ -132,12 +137,15 @@ impl<'a> Live<'a> {
         Ok(routes[name].clone())
     }
 
+    pub(super) fn route_of(&self, chat: &Chat<'_>) -> Result<Arc<Route>, Stop> {
+        let route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+        let Some(stand_in) = &self.stand_in else { return Ok(route) };
+        let reply = stand_in.reply(&chat.path.to_string(), chat.request)?;
+        Ok(route.through(ScriptedModel::new().on("", [reply])).into())
+    }
+
     async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
-        let mut route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
-        if let Some(stand_in) = &self.stand_in {
-            let reply = stand_in.reply(&chat.path.to_string(), chat.request)?;
-            route = route.through(ScriptedModel::new().on("", [reply])).into();
-        }
+        let route = self.route_of(chat)?;
         let key = (self.reuse.is_some() || self.cache.is_some()).then(|| keyed(chat).1);
         let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
         if let Some(reply) = self

@@ -6,6 +6,8 @@
 
 mod cache;
 mod calls;
+#[cfg(feature = "temporal")]
+pub(crate) mod courier;
 mod journalled;
 mod ledger;
 mod live;

@@ -8,7 +8,8 @@ use super::{Question, StepId};
 use crate::source::{Diagnostic, Place};
 
 /// `retry`, `fallback`, `collect`, `bestOf` and the tool loop catch only [`Stop::Failed`].
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Stop {
     Failed(Failure),
     /// Nothing more can happen here until these are answered.

@@ -3,6 +3,7 @@
 //! A long record is cut into chunks by its content, and a chunk that the file already holds is written as a
 //! reference to it. So a value is stored once, however many prompts, arguments and steps it is part of.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -10,12 +11,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use fastcdc::v2020::FastCDC;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::Record;
+use super::record::FORMAT;
+use super::{Record, Setup};
 use crate::data::Digest;
 use crate::interpret::{FailureKind, Stop};
 
@@ -32,7 +35,8 @@ const MOST_PENDING_BYTES: usize = 64 << 10;
 pub(crate) struct Journal {
     pub id: String,
     path: PathBuf,
-    file: Arc<File>,
+    /// With none, all of it stays in [`Tail::pending`].
+    file: Option<Arc<File>>,
     tail: Mutex<Tail>,
     /// How much of the file a power cut would leave.
     synced: AtomicU64,
@@ -109,9 +113,15 @@ impl Tail {
 
 impl Journal {
     /// `file` is locked, open for appending, and holds `length` bytes of whole records.
-    pub(super) fn new(id: &str, path: PathBuf, file: File, length: u64, chunks: Chunks) -> Self {
+    pub(super) fn new(id: &str, path: PathBuf, file: Option<File>, length: u64, chunks: Chunks) -> Self {
         let tail = Mutex::new(Tail { written: length, chunks, ..Tail::default() });
-        Self { id: id.into(), path, file: file.into(), tail, synced: 0.into(), syncing: Default::default() }
+        Self { id: id.into(), path, file: file.map(Arc::new), tail, synced: 0.into(), syncing: Default::default() }
+    }
+
+    /// Writes the records that a journal starts with.
+    pub fn begin(&self, title: String, setup: &Setup) -> Result<(), Stop> {
+        self.note(&Record::Run { format: FORMAT, title, started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() });
+        self.write(&Record::Setup(Cow::Borrowed(setup)))
     }
 
     /// Hands the record to the operating system, so that it outlives this process.
@@ -145,7 +155,7 @@ impl Journal {
         let folder = self.path.parent().filter(|_| cfg!(unix) && self.synced.load(Ordering::Relaxed) == 0);
         let folder = folder.map(PathBuf::from);
         let flush = tokio::task::spawn_blocking(move || {
-            file.sync_data()?;
+            file.as_deref().map(File::sync_data).transpose()?;
             folder.map_or(Ok(()), |folder| File::open(folder)?.sync_all())
         });
         let flushed = flush.await.unwrap_or_else(|error| Err(io::Error::other(error)));
@@ -168,7 +178,8 @@ impl Journal {
     }
 
     fn hand_over(&self, tail: &mut Tail) {
-        match (&*self.file).write_all(&tail.pending) {
+        let Some(mut file) = self.file.as_deref() else { return };
+        match file.write_all(&tail.pending) {
             Ok(()) => tail.written += tail.pending.len() as u64,
             Err(error) => tail.failure = Some(error.to_string()),
         }
@@ -188,16 +199,41 @@ impl Journal {
 /// Closing the file is not enough to free the run: a flush, or a child that is being started, may still have it open.
 impl Drop for Journal {
     fn drop(&mut self) {
-        let _ = self.file.unlock();
+        let _ = self.file.as_deref().map(File::unlock);
     }
 }
+
+/// A journal that its owner stores. It is never written, so it never waits for a flush.
+#[cfg(feature = "temporal")]
+impl Journal {
+    /// Goes on from `bytes`, which another one held.
+    pub fn in_memory(id: &str, bytes: Arc<[u8]>) -> Result<(Self, super::Past), String> {
+        let mut reader = Reader { chunks: Some(Chunks::default()), ..Reader::of(id, bytes.clone()) };
+        let past = super::Past::read(&mut reader, |_| {})?;
+        let journal = Self::new(id, id.into(), None, 0, reader.chunks.unwrap_or_default());
+        journal.tail.lock().pending.extend(&*bytes);
+        Ok((journal, past))
+    }
+
+    pub fn empty(id: &str) -> Self {
+        Self::new(id, id.into(), None, 0, Chunks::default())
+    }
+
+    pub fn bytes(&self) -> Arc<[u8]> {
+        self.tail.lock().pending[..].into()
+    }
+}
+
+trait Medium: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Medium for T {}
 
 /// Reads a journal's records in order. A last line with no end is a write that was cut short, and is left out.
 pub(crate) struct Reader {
     path: PathBuf,
-    lines: BufReader<File>,
+    lines: BufReader<Box<dyn Medium>>,
     /// A second handle, for references.
-    earlier: File,
+    earlier: Box<dyn Medium>,
     /// Where the next record starts.
     pub offset: u64,
     /// Filled in if the journal is to be continued.
@@ -207,7 +243,16 @@ pub(crate) struct Reader {
 impl Reader {
     pub(super) fn open(path: &Path) -> Result<Self, String> {
         let open = || File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
-        Ok(Self { path: path.into(), lines: BufReader::new(open()?), earlier: open()?, offset: 0, chunks: None })
+        Ok(Self::new(path, Box::new(open()?), Box::new(open()?)))
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn of(id: &str, bytes: Arc<[u8]>) -> Self {
+        Self::new(id.as_ref(), Box::new(io::Cursor::new(bytes.clone())), Box::new(io::Cursor::new(bytes)))
+    }
+
+    fn new(path: &Path, lines: Box<dyn Medium>, earlier: Box<dyn Medium>) -> Self {
+        Self { path: path.into(), lines: BufReader::new(lines), earlier, offset: 0, chunks: None }
     }
 
     /// Goes to `offset`, which is where a record starts.
@@ -257,7 +302,7 @@ impl Reader {
                     .and_then(|(start, length)| start.parse().ok().zip(length.parse().ok()))
                     .ok_or(io::ErrorKind::InvalidData)?;
                 self.earlier.seek(SeekFrom::Start(start))?;
-                (&self.earlier).take(length).read_to_end(&mut json)?;
+                (&mut self.earlier).take(length).read_to_end(&mut json)?;
             } else {
                 json.extend(part);
                 if let Some(known) = self.chunks.as_mut().filter(|_| part.len() >= SHORTEST_CHUNKED) {

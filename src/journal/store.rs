@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::record::FORMAT;
 use super::{Journal, Past, Reader, Record, Setup, Status};
 use crate::data::text::nearest;
 use crate::interpret::Stop;
@@ -104,13 +103,8 @@ impl Store {
         let draft = self.folder("runs").and_then(|runs| tempfile::Builder::new().append(true).tempfile_in(runs));
         let (file, draft) = draft.map_err(unwritable)?.into_parts();
         file.lock().map_err(unwritable)?;
-        let journal = Journal::new(id, path.clone(), file, 0, Default::default());
-        journal.note(&Record::Run {
-            format: FORMAT,
-            title,
-            started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-        });
-        if let Err(Stop::Fatal(failure)) = journal.write(&Record::Setup(std::borrow::Cow::Borrowed(setup))) {
+        let journal = Journal::new(id, path.clone(), Some(file), 0, Default::default());
+        if let Err(Stop::Fatal(failure)) = journal.begin(title, setup) {
             return Err(failure.message.lines().next().unwrap_or_default().into());
         }
         draft.persist_noclobber(&path).map_err(|failure| match failure.error.kind() {
@@ -142,7 +136,7 @@ impl Store {
         if file.metadata().map_err(unwritable)?.len() > reader.offset {
             file.set_len(reader.offset).map_err(unwritable)?;
         }
-        Ok((Journal::new(id, path.clone(), file, reader.offset, reader.chunks.unwrap_or_default()).into(), past))
+        Ok((Journal::new(id, path.clone(), Some(file), reader.offset, reader.chunks.unwrap_or_default()).into(), past))
     }
 
     pub(crate) fn reader(&self, id: &str) -> Result<Reader, String> {
@@ -200,6 +194,10 @@ impl Store {
     }
 
     fn checked_file(&self, id: &str) -> Result<PathBuf, String> {
+        Self::check_id(id).map(|()| self.file(id))
+    }
+
+    pub(crate) fn check_id(id: &str) -> Result<(), String> {
         let is_plain = id.chars().all(|character| character.is_alphanumeric() || "-_.".contains(character));
         if !is_plain || !(1..=200).contains(&id.len()) || id.starts_with(['.', '-']) {
             return Err(format!(
@@ -207,7 +205,7 @@ impl Store {
                 crate::data::text::excerpt(id, 80)
             ));
         }
-        Ok(self.file(id))
+        Ok(())
     }
 
     fn file(&self, id: &str) -> PathBuf {

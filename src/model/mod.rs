@@ -20,6 +20,8 @@ pub(crate) use env::{Env, Secrets};
 pub use error::{ModelError, ModelErrorKind};
 #[cfg(feature = "local")]
 pub use local::LocalModel;
+#[cfg(feature = "temporal")]
+pub(crate) use provider::is_local;
 pub(crate) use provider::key_variables;
 pub use reply::{Finish, Reply, Tokens};
 pub use request::{Attachment, Message, Request, Role, ToolCall, ToolSpec};

@@ -124,6 +124,13 @@ pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
     PROVIDERS.iter().flat_map(|provider| provider.keys).copied()
 }
 
+/// Whether `model` is embedded or on this machine's own server, and so needs no key.
+#[cfg(feature = "temporal")]
+pub(crate) fn is_local(model: &str) -> bool {
+    let prefixes = PROVIDERS.iter().filter(|provider| provider.is_local).map(|provider| provider.prefix);
+    model.split_once('/').is_some_and(|(given, _)| prefixes.chain(["local"]).any(|prefix| prefix == given))
+}
+
 /// Whether `model` is one of OpenAI's reasoning models, which refuse `max_tokens` and any temperature but 1.
 pub(super) fn reasons(model: &str) -> bool {
     let is_o_series = model.strip_prefix('o').is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit()));

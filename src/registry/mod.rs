@@ -51,11 +51,16 @@ pub struct Registry {
     pub(crate) files: Vec<Arc<Source>>,
     /// The working folder that a resumed run started in.
     pub(crate) folder: Option<PathBuf>,
+    /// For a flow that somebody else submitted: how many of `documents` are not theirs. It may use what those define
+    /// and allow, and gains nothing by what it says itself.
+    pub(crate) hosting: Option<usize>,
+    /// Further variables that no child process may see.
+    pub(crate) secret_names: &'static [&'static str],
 }
 
 /// The models for agents that name none.
 #[serde_with::skip_serializing_none]
-#[derive(Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Default, Serialize, serde::Deserialize)]
 pub(crate) struct ModelChoice {
     /// Wins over a document's.
     pub model: Option<String>,

@@ -85,6 +85,9 @@ impl Job {
     pub fn of(past: &Past) -> Result<Self, String> {
         let job =
             past.setup.job.as_ref().ok_or("a Rust program started this run, so only that program can go on with it")?;
+        if job.get("temporal").is_some() {
+            return Err("this batch runs on Temporal, so resume it with --temporal HOST:PORT".into());
+        }
         Self::deserialize(job).map_err(|error| format!("the journal's settings cannot be read: {error}"))
     }
 

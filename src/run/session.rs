@@ -176,8 +176,7 @@ impl<'a> Session<'a> {
 
     /// Runs the flow on `input`: once, or for a `row` of a batch.
     pub async fn interpret(&self, input: Data, row: Option<usize>) -> Result<Data, Stop> {
-        let history: History =
-            self.past.lock().as_mut().and_then(|past| past.histories.remove(&row)).unwrap_or_default();
+        let history = self.history(row);
         let replaying = self.replay.as_ref().map(|replay| replay.host(&self.live));
         let inner = replaying.as_ref().map_or(&self.live as &dyn Host, |host| host);
         let journalled = self.journal.as_ref().map(|journal| Journalled {
@@ -188,8 +187,16 @@ impl<'a> Session<'a> {
         });
         let inner = journalled.as_ref().map_or(inner, |host| host);
         let recorder = self.record.as_ref().map(|(_, recording)| Recorder { inner, recording });
-        let host = recorder.as_ref().map_or(inner, |host| host);
+        self.interpret_on(recorder.as_ref().map_or(inner, |host| host), input, row).await
+    }
 
+    /// Takes what the run, or the row, had done before.
+    pub fn history(&self, row: Option<usize>) -> History {
+        self.past.lock().as_mut().and_then(|past| past.histories.remove(&row)).unwrap_or_default()
+    }
+
+    /// As [`Self::interpret`], on a stack of hosts that the caller has made.
+    pub async fn interpret_on(&self, host: &dyn Host, input: Data, row: Option<usize>) -> Result<Data, Stop> {
         let root = Path::root(row);
         let caps =
             [Cap { id: String::new(), budget: self.budgets[0] }, Cap { id: root.to_string(), budget: self.budgets[1] }];

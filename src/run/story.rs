@@ -10,7 +10,7 @@ use super::result::{named_steps, report};
 use super::trace::{Line, arrange};
 use crate::data::Data;
 use crate::interpret::{Answered, Outcome};
-use crate::journal::{Past, Record, Status, StepRecord, Store, row_of};
+use crate::journal::{Past, Reader, Record, Status, StepRecord, Store, row_of};
 use crate::model::{Reply, Request};
 
 pub(crate) struct Story {
@@ -87,9 +87,14 @@ impl Scene {
 impl Story {
     /// Of a batch, only the rows that have not succeeded are told; `--out` has the others.
     pub fn read(store: &Store, id: &str) -> Result<Self, String> {
+        Self::tell(store.reader(id)?, id, || store.unended(id))
+    }
+
+    /// `unended` says where it stands if the journal does not.
+    pub fn tell(mut reader: Reader, id: &str, unended: impl FnOnce() -> Status) -> Result<Self, String> {
         // A resumed run may do a failed thing again, and then the last time counts.
         let (mut steps, mut effects) = (IndexMap::new(), HashMap::<_, HashMap<String, Scene>>::new());
-        let past = Past::read(&mut store.reader(id)?, |record| match (record, Scene::of(record)) {
+        let past = Past::read(&mut reader, |record| match (record, Scene::of(record)) {
             (_, Some(Scene::Step(mut step))) => {
                 // A step that waited or failed has spent time in an earlier process too.
                 if let Some(Scene::Step(earlier)) = steps.get(&step.path) {
@@ -106,7 +111,7 @@ impl Story {
             (Record::Row(row), _) => _ = effects.remove(&Some(row.number)),
             _ => {}
         })?;
-        let status = past.ending.map_or_else(|| store.unended(id), |ending| ending.status);
+        let status = past.ending.map_or_else(unended, |ending| ending.status);
         let lines = arrange(
             steps.into_values().chain(effects.into_values().flat_map(HashMap::into_values)).collect(),
             Scene::path,

@@ -1,0 +1,271 @@
+//! `run`, `batch`, `resume` and `show` with `--temporal`.
+
+use std::io::IsTerminal;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use futures::future::{Either, select};
+use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::arguments::{self, Command, Common};
+use super::batch::{self, Batch};
+use super::{Exit, Outcome, Refusal, logs, output, person, run, show};
+use crate::data::text::inert;
+use crate::data::{Data, Schema};
+use crate::host::Ledger;
+use crate::journal::Past;
+use crate::run::story::Story;
+use crate::run::{BatchFiles, Options, Start};
+use crate::source::{Diagnostic, Diagnostics};
+use crate::temporal::{Cluster, Head, Leg, Part, RemoteRows, Stopped, Submission};
+use crate::{Checked, Registry, Status, Store};
+
+/// How long a worker has to appear before the user is told that there is none.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What the local journal of a batch keeps of its settings, under the key `temporal`.
+#[derive(Serialize, Deserialize)]
+struct BatchJob {
+    /// What each row starts from.
+    leg: Leg,
+    files: BatchFiles,
+    input_schema: Option<Value>,
+    task_queue: String,
+}
+
+pub(super) async fn dispatch(command: Command, store: &Store) -> Outcome {
+    match command {
+        Command::Run(arguments) => start(arguments).await,
+        Command::Batch(arguments) => start_batch(arguments, store).await,
+        Command::Resume(arguments) if has_batch(store, &arguments.run) => resume_batch(arguments, store).await,
+        Command::Resume(arguments) => resume(arguments).await,
+        Command::Show { run, json, .. } if has_batch(store, &run) => Ok(show::show(&Story::read(store, &run)?, json)),
+        Command::Show { run, json, temporal } => {
+            let cluster = connect(&temporal).await?;
+            Ok(show::show(&cluster.story(find(&cluster, &run).await?).await?, json))
+        }
+        _ => unreachable!("no other command takes --temporal"),
+    }
+}
+
+pub(super) async fn connect(options: &arguments::Temporal) -> Result<Cluster, Diagnostics> {
+    let cluster = Cluster::connect(options.address.as_deref().unwrap_or_default()).await?;
+    let cluster = options.namespace.iter().fold(cluster, Cluster::namespace);
+    Ok(options.task_queue.iter().fold(cluster, Cluster::task_queue))
+}
+
+/// A checked flow that needs nothing.
+pub(super) fn stand_in_for_a_flow(registry: &Registry) -> Result<Checked, Diagnostics> {
+    crate::check(&crate::flow::value(0), registry)
+}
+
+async fn start(arguments::Run { input, job }: arguments::Run) -> Outcome {
+    let leg = first_leg(&job, Part::Whole, Data::built(run::read(input)?)?)?;
+    let (id, cluster) = (job.run_id.unwrap_or_else(Store::fresh_id), connect(&job.common.temporal).await?);
+    let head = match cluster.start(&id, leg.clone()).await? {
+        Some(head) => head,
+        None => match find(&cluster, &id).await? {
+            // A refused run has not used up its id.
+            head if head.leg.as_ref().is_some_and(|leg| leg.journal.is_empty()) => cluster.resume(&head, leg).await?,
+            _ => return Err(format!("there is already a run `{id}`; resume it, or choose another id").into()),
+        },
+    };
+    attend(&cluster, head, &job.common).await
+}
+
+fn first_leg(arguments: &arguments::Job, part: Part, input: Data) -> Result<Leg, Refusal> {
+    let job = run::job(arguments)?;
+    let unfit = [
+        (job.base_url.is_some(), "--base-url is the worker's to give"),
+        (job.allows_host_code, "--allow-host-code is the worker's to give"),
+        (job.cache.is_some(), "--cache is not available"),
+        (job.reuse.is_some(), "--reuse is not available"),
+        (job.record.is_some() || job.replay.is_some(), "--record and --replay are not available"),
+    ];
+    if let Some((_, message)) = unfit.iter().find(|(is_given, _)| *is_given) {
+        return Err(format!("with --temporal, {message}").into());
+    }
+    arguments.run_id.as_deref().map(Store::check_id).transpose()?;
+    let mut leg = Leg::new(Submission::of(&job)?, part, input);
+    (leg.budget.usd, leg.approves_all) = (arguments.common.budget, arguments.yes);
+    Ok(leg)
+}
+
+async fn resume(arguments: arguments::Resume) -> Outcome {
+    let (id, cluster) = (&arguments.run, connect(&arguments.common.temporal).await?);
+    let mut head = find(&cluster, id).await?;
+    // While it runs, no answer fits.
+    let changes_anything = arguments.yes || arguments.common.budget.is_some() || run::answer(&arguments, &[]).is_err();
+    match &head.leg {
+        None if changes_anything => return Err(format!("the run `{id}` is already being run").into()),
+        None => {}
+        Some(Leg { part: Part::Row { .. }, .. }) => return Err(format!("`{id}` is a row; resume its batch").into()),
+        Some(last) => {
+            let mut leg = last.resumed();
+            leg.answers.extend(run::answer(&arguments, &last.past(id)?.map(|past| past.waiting).unwrap_or_default())?);
+            (leg.budget.usd, leg.approves_all) =
+                (arguments.common.budget.or(leg.budget.usd), leg.approves_all || arguments.yes);
+            if last.report().is_none_or(|report| report.status != Status::Succeeded) {
+                head = cluster.resume(&head, leg).await?;
+            }
+        }
+    }
+    attend(&cluster, head, &arguments.common).await
+}
+
+async fn find(cluster: &Cluster, id: &str) -> Result<Head, String> {
+    cluster.look(id).await?.ok_or_else(|| format!("there is no run `{}` on this cluster", inert(id)))
+}
+
+/// Stays with a run until it stops, putting its questions to the person at the terminal if there is one.
+async fn attend(cluster: &Cluster, mut head: Head, common: &Common) -> Outcome {
+    let (start, person) = (Instant::now(), person::on_terminal());
+    let id = head.id.clone();
+    let report = loop {
+        head = match wait(cluster, head, common).await {
+            Ok(head) => head,
+            Err(cause) => return Ok(leave(&cause, &id, common)),
+        };
+        let last = head.leg.as_ref().expect("it has stopped");
+        let report = match &last.stopped {
+            Some(Stopped::Ran(report)) => report,
+            Some(Stopped::Refused(mistakes)) => return Ok(refused(mistakes)),
+            _ => return Ok(leave("the run's workflow was terminated", &id, common)),
+        };
+        let mut leg = last.resumed();
+        for (question, person) in report.waiting.iter().flat_map(|question| Some((question, person.as_ref()?))) {
+            match select(person(question.clone()), pin!(run::interrupted())).await {
+                Either::Left((answer, _)) => {
+                    leg.answers.extend(answer.map(|answer| (Some(question.id.clone()), answer)))
+                }
+                Either::Right(_) => break,
+            }
+        }
+        if leg.answers.is_empty() {
+            break report.clone();
+        }
+        head = cluster.resume(&head, leg).await?;
+    };
+    say(&report.warnings);
+    Ok(run::conclude(&report.into_run(&id), common, start, run::print))
+}
+
+/// Follows `head`. Ctrl-C cancels the run, and a second one leaves it.
+async fn wait(cluster: &Cluster, head: Head, common: &Common) -> Result<Head, String> {
+    let (id, is_shown) = (head.id.clone(), std::io::stderr().is_terminal() && !common.quiet && !logs::is_on());
+    let spinner = if is_shown { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+    let spinner = spinner.with_message(format!("{id} is on Temporal")).with_finish(indicatif::ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(80));
+    let interrupted = async {
+        run::interrupted().await;
+        spinner.set_message("cancelling; Ctrl-C again leaves that to the workers");
+        cluster.cancel(&id).await?;
+        run::interrupted().await;
+        Err("left while the run was being cancelled".into())
+    };
+    let queue = head.task_queue.clone();
+    let unserved = async {
+        tokio::time::sleep(PATIENCE).await;
+        if cluster.is_served(&queue).await == Ok(false) {
+            spinner.suspend(|| {
+                output::warn(&format!("no worker serves the task queue `{queue}` yet; `nestflow worker` starts one"))
+            });
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = cluster.follow(head) => result,
+        result = interrupted => result,
+        result = unserved => result,
+    }
+}
+
+fn leave(cause: &str, id: &str, common: &Common) -> Exit {
+    let mut error = Diagnostic::error(cause);
+    error.help(format!("to go on with it: nestflow resume {}", common.temporal.naming(id)));
+    output::diagnostics(&error.into());
+    Exit::Failed
+}
+
+fn refused(mistakes: &str) -> Exit {
+    say(mistakes);
+    Exit::Refused
+}
+
+/// Shows diagnostics that a worker has rendered.
+fn say(diagnostics: &str) {
+    if !diagnostics.is_empty() {
+        output::say(inert(diagnostics));
+    }
+}
+
+async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
+    let (files, common) = (batch::files(&arguments)?, &arguments.job.common);
+    let (mut leg, batch) = (first_leg(&arguments.job, Part::Check, Data::null())?, Store::fresh_id());
+    let cluster = connect(&common.temporal).await?;
+    let head =
+        cluster.start(&format!("nestflow/check/{batch}"), leg.clone()).await?.ok_or("its id is taken".to_owned())?;
+    let input_schema = match wait(&cluster, head, common).await?.leg.and_then(|leg| leg.stopped) {
+        Some(Stopped::Checked { input_schema, warnings }) => {
+            say(&warnings);
+            input_schema.as_deref().cloned()
+        }
+        Some(Stopped::Refused(mistakes)) => return Ok(refused(&mistakes)),
+        _ => return Err("the check of the flow was terminated".to_owned().into()),
+    };
+    leg.part = Part::Row { batch, number: 0 };
+    let job = BatchJob { leg, files, input_schema, task_queue: cluster.task_queue.clone() };
+    let options = Options {
+        start: arguments.job.run_id.clone().map_or(Start::New, Start::NewAs),
+        title: Some(job.leg.submission.flow.name.clone()),
+        job: Some(json!({ "temporal": job })),
+        store: Some(store.clone()),
+        ..Options::default()
+    };
+    drive_batch(&cluster, job, options, common).await
+}
+
+fn has_batch(store: &Store, id: &str) -> bool {
+    store.reader(id).and_then(|mut reader| Past::read(&mut reader, |_| {})).is_ok_and(|past| batch_job(&past).is_some())
+}
+
+fn batch_job(past: &Past) -> Option<&Value> {
+    past.setup.job.as_ref()?.get("temporal")
+}
+
+async fn resume_batch(arguments: arguments::Resume, store: &Store) -> Outcome {
+    let (journal, past) = store.reopen(&arguments.run)?;
+    let job = BatchJob::deserialize(batch_job(&past).unwrap_or(&Value::Null));
+    let mut job = job.map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
+    job.leg.approves_all |= arguments.yes;
+    job.leg.answers.extend(run::answer(&arguments, &past.waiting)?);
+    let queue = arguments.common.temporal.task_queue.as_ref().unwrap_or(&job.task_queue);
+    let cluster = connect(&arguments.common.temporal).await?.task_queue(queue);
+    let options = Options {
+        start: Start::Reopened(journal, past.into()),
+        answers: job.leg.answers.clone(),
+        ..Options::default()
+    };
+    drive_batch(&cluster, job, options, &arguments.common).await
+}
+
+async fn drive_batch(cluster: &Cluster, job: BatchJob, options: Options, common: &Common) -> Outcome {
+    let mut flow = stand_in_for_a_flow(&Registry::new())?;
+    flow.input_schema = job.input_schema.as_ref().map(Schema::compile).transpose()?;
+    let mut batch = Batch::open(&job.files, &flow, Options { is_batch: true, ..options }, common).await?;
+    batch.session.live.ledger = Ledger::default();
+    let result = {
+        let rows = RemoteRows::new(cluster, &batch.session, job.leg, job.files.concurrency)?;
+        let work = async {
+            rows.settle(false).await?;
+            batch.run(|input, number| rows.interpret(input, number)).await
+        };
+        let result = batch.session.until_cancelled(work).await;
+        // If this is cut short too, a resumed batch settles them.
+        select(pin!(rows.settle(true)), pin!(run::interrupted())).await;
+        result
+    };
+    Ok(batch.close(result, common).await)
+}

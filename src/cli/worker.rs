@@ -1,0 +1,30 @@
+//! `worker`.
+
+use super::{Exit, Outcome, arguments, output, run, temporal};
+use crate::temporal::Worker;
+use crate::{Document, Registry};
+
+pub(super) fn serve(arguments: arguments::Worker) -> Outcome {
+    let mut registry = Registry::from_env()?;
+    for file in &arguments.agents {
+        registry = registry.include(Document::from_path(file)?);
+    }
+    (registry.base_url, registry.allows_host_code) = (arguments.base_url, arguments.allow_host_code);
+    // A mistake in those files would fail every run.
+    output::diagnostics(temporal::stand_in_for_a_flow(&registry)?.warnings());
+    let worker = Worker::new(registry).concurrency(arguments.concurrency as usize).cached_runs(arguments.cached_runs);
+    let worker = arguments.flows.into_iter().fold(worker, Worker::flows);
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
+    let outcome = runtime.block_on(async {
+        let cluster = temporal::connect(&arguments.temporal).await?;
+        output::aside(format!("Serving the task queue `{}`. Ctrl-C stops.", cluster.task_queue));
+        let stop = async {
+            run::interrupted().await;
+            output::aside("Stopping once the calls under way have ended.");
+        };
+        worker.serve(&cluster, stop).await?;
+        Ok(Exit::Succeeded)
+    });
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,72 @@
+//! A model call whose budgets are kept in one process and whose request is sent by another.
+
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::Live;
+pub(crate) use super::calls::Setbacks;
+use super::calls::failure;
+use super::ledger::Reservation;
+use crate::flow::Path;
+use crate::interpret::{Chat, Fate, Stop};
+use crate::model::{ModelError, ModelErrorKind, Reply, Request, Usage};
+
+/// Has [`Live::attempt`] called somewhere else.
+pub(crate) trait Courier: Send + Sync {
+    /// An error says why no word came back.
+    fn carry<'a>(
+        &'a self,
+        path: &'a Path,
+        request: &'a Request,
+        setbacks: Setbacks,
+    ) -> BoxFuture<'a, Result<Attempted, String>>;
+}
+
+/// What came of one reservation.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Attempted {
+    /// `None` if it must be tried again with new room.
+    reply: Result<Option<Reply>, Stop>,
+    usage: Usage,
+    is_metered: bool,
+    setbacks: Setbacks,
+}
+
+impl Attempted {
+    pub fn not_at_all(stop: Stop) -> Self {
+        Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, setbacks: Setbacks::default() }
+    }
+}
+
+pub(super) async fn dispatch(
+    courier: &dyn Courier,
+    path: &Path,
+    request: &Request,
+    reservation: &mut Reservation<'_>,
+    setbacks: &mut Setbacks,
+) -> Result<Option<Reply>, Stop> {
+    reservation.sending().await?;
+    match courier.carry(path, request, *setbacks).await {
+        Ok(attempted) => {
+            (reservation.usage, reservation.is_metered) = (attempted.usage, attempted.is_metered);
+            *setbacks = attempted.setbacks;
+            attempted.reply
+        }
+        // As with a broken connection, it may have been billed.
+        Err(cause) => {
+            let error = ModelError::new(ModelErrorKind::Interrupted, cause);
+            setbacks.wait(&error, 0).map(|_| None).ok_or_else(|| failure(&request.model, &error))
+        }
+    }
+}
+
+impl Live<'_> {
+    /// Makes a call for which room has been reserved elsewhere.
+    pub async fn attempt(&self, path: &Path, request: &Request, mut setbacks: Setbacks) -> Result<Attempted, Stop> {
+        let chat = Chat { path, step: path, request, caps: Vec::new(), width: 1, fate: &|_| Fate::Accepted };
+        let route = self.route_of(&chat)?;
+        let mut reservation = self.ledger.reserve(&chat, &route, 1).await?;
+        let reply = self.attempts(&chat, &route, &mut reservation, &mut setbacks).await;
+        Ok(Attempted { reply, usage: reservation.usage, is_metered: reservation.is_metered, setbacks })
+    }
+}

@@ -1,0 +1,120 @@
+//! The two activities: a model call and a function call. A failure of either is a result; the activity itself fails
+//! only when its worker is lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use temporalio_sdk::activities::{ActivityContext, ActivityError, activities};
+
+use super::Cluster;
+use super::library::{Library, Served, Target};
+use super::wire::{self, Wire};
+use crate::data::{Data, Digest, Schema};
+use crate::host::courier::{Attempted, Setbacks};
+use crate::interpret::{FailureKind, Host, Invocation, Stop};
+use crate::model::Request;
+use crate::registry::Callee;
+
+/// How often an activity says that it is alive, and so learns whether it has been cancelled.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Effects {
+    pub(super) library: Arc<Library>,
+    pub cluster: Cluster,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ModelCall {
+    /// The digest of the run's submission.
+    pub flow: Digest,
+    pub path: String,
+    pub request: Request,
+    pub setbacks: Setbacks,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FunctionCall {
+    pub flow: Digest,
+    pub path: String,
+    pub name: String,
+    pub(super) target: Target,
+    pub output_schema: Option<Arc<Value>>,
+    pub argument: Data,
+    pub is_approved: bool,
+}
+
+#[activities]
+impl Effects {
+    #[activity(name = "nestflow-model")]
+    pub(crate) async fn model(
+        self: Arc<Self>,
+        context: ActivityContext,
+        call: Wire<ModelCall>,
+    ) -> Result<Wire<Attempted>, ActivityError> {
+        let ModelCall { flow, path, request, setbacks } = call.0;
+        let work = async {
+            let served = self.served(flow, &context).await?;
+            served.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+            served.live().attempt(&wire::path(&path), &request, setbacks).await
+        };
+        Ok(Wire(alive(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
+    }
+
+    #[activity(name = "nestflow-function")]
+    pub(crate) async fn function(
+        self: Arc<Self>,
+        context: ActivityContext,
+        call: Wire<FunctionCall>,
+    ) -> Result<Wire<Result<Data, Stop>>, ActivityError> {
+        let FunctionCall { flow, path, name, target, output_schema, argument, is_approved } = call.0;
+        let work = async {
+            let served = self.served(flow, &context).await?;
+            let body = served.body(target).ok_or_else(|| unfit(format!("it has no function `{name}`")))?;
+            let output = output_schema.as_deref().map(Schema::compile).transpose()?;
+            let callee = Callee { output, ..Callee::new(&name, body) };
+            // A guest's approval does not let its code out of the sandbox.
+            let is_approved = is_approved && served.flow().registry.hosting.is_none();
+            served
+                .live()
+                .call(Invocation { path: &wire::path(&path), callee: &callee, argument: &argument, is_approved })
+                .await
+        };
+        alive(&context, work).await.map(Wire)
+    }
+}
+
+impl Effects {
+    /// A flow that this worker has not met is read from the start of the run's history.
+    async fn served(&self, flow: Digest, context: &ActivityContext) -> Result<Arc<Served>, Stop> {
+        if let Some(served) = self.library.flows.get(&flow) {
+            return Ok(served);
+        }
+        let [id, run] =
+            [&context.info().workflow_id, &context.info().workflow_run_id].map(|id| id.as_deref().unwrap_or(""));
+        let (leg, library) = (self.cluster.first_leg(id, run).await.map_err(unfit)?, self.library.clone());
+        let checked = tokio::task::spawn_blocking(move || library.serve(&leg.submission)).await;
+        Ok(checked.map_err(unfit)?.map_err(unfit)?.1)
+    }
+}
+
+fn unfit(cause: impl std::fmt::Display) -> Stop {
+    Stop::Fatal(FailureKind::Journal.failure(format!("a worker on this queue cannot run this flow: {cause}")))
+}
+
+/// `work`, with heartbeats, unless the activity is cancelled first.
+async fn alive<T>(context: &ActivityContext, work: impl Future<Output = T>) -> Result<T, ActivityError> {
+    let beat = async {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            let _ = context.record_heartbeat(()).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        done = work => Ok(done),
+        () = context.cancelled() => Err(ActivityError::cancelled()),
+        never = beat => never,
+    }
+}

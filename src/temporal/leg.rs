@@ -1,0 +1,137 @@
+//! What one execution of the workflow starts with, and passes on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::report::Report;
+use crate::check::used_files;
+use crate::data::Data;
+use crate::flow::{Agent, Budget};
+use crate::interpret::{Answer, Failure};
+use crate::journal::{Past, Reader};
+use crate::load::load;
+use crate::model::Env;
+use crate::registry::{ModelChoice, Registry};
+use crate::run::Job;
+use crate::source::{Diagnostic, Diagnostics, Source};
+
+/// A flow as a client has it. It holds no key, and no provider's address beyond what its files say.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Submission {
+    pub flow: Arc<Source>,
+    pub agents: Vec<Arc<Source>>,
+    /// The files that `use` reads.
+    pub used: Vec<Arc<Source>>,
+    pub models: ModelChoice,
+    pub sampling: Agent,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Leg {
+    /// Empty until a worker has accepted the run. It comes first, so that its pieces stay the same as it grows.
+    #[serde(with = "Base64")]
+    pub journal: Arc<[u8]>,
+    pub submission: Submission,
+    pub part: Part,
+    pub input: Data,
+    /// Each cap replaces that of the leg before.
+    pub budget: Budget,
+    /// The dollars of `budget` that other rows have spent, or may.
+    pub spent_elsewhere: f64,
+    pub approves_all: bool,
+    pub answers: Vec<(Option<String>, Answer)>,
+    pub(super) under_way: UnderWay,
+    /// Of a leg that has ended, unless the run goes straight on.
+    pub stopped: Option<Stopped>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Part {
+    Whole,
+    /// Only finds out whether a batch could run.
+    Check,
+    /// `batch` tells it from a row of another batch with the same id.
+    Row {
+        batch: String,
+        number: usize,
+    },
+}
+
+/// What a resumed run starts afresh, but one that continues as new must not. Both are by path.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct UnderWay {
+    pub deadlines: BTreeMap<String, SystemTime>,
+    /// The journal keeps a failure only once it is handled, which a custom agent may do much later.
+    pub failures: BTreeMap<String, Failure>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stopped {
+    Ran(Box<Report>),
+    /// The worker did not start it, for these mistakes.
+    Refused(String),
+    Checked {
+        input_schema: Option<Arc<Value>>,
+        warnings: String,
+    },
+}
+
+impl Submission {
+    /// Only a worker can check it, since only a worker knows every name.
+    pub fn of(job: &Job) -> Result<Self, Diagnostics> {
+        let env = Env::load(&job.folder).map_err(Diagnostic::error)?;
+        let registry = Registry { env, model: job.model.clone(), ..Registry::new() };
+        Ok(Self {
+            used: used_files(&load(&job.flow)?.flow, &registry),
+            flow: job.flow.clone(),
+            agents: job.agents.clone(),
+            models: registry.model_choice(),
+            sampling: job.sampling.clone(),
+        })
+    }
+}
+
+impl Leg {
+    pub fn new(submission: Submission, part: Part, input: Data) -> Self {
+        let (journal, budget, spent_elsewhere, approves_all, answers, under_way, stopped) = Default::default();
+        Self { journal, submission, part, input, budget, spent_elsewhere, approves_all, answers, under_way, stopped }
+    }
+
+    /// The leg that resumes the run after this one.
+    pub fn resumed(&self) -> Self {
+        Self { answers: Vec::new(), under_way: UnderWay::default(), stopped: None, ..self.clone() }
+    }
+
+    /// How long a workflow task may take. One that walks the whole journal needs longer than Temporal's usual 10 s.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs((10 + 5 * (self.journal.len() as u64 >> 20)).min(120))
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        if let Some(Stopped::Ran(report)) = &self.stopped { Some(report) } else { None }
+    }
+
+    /// What its journal holds, if it has one.
+    pub fn past(&self, id: &str) -> Result<Option<Past>, String> {
+        (!self.journal.is_empty()).then(|| Past::read(&mut Reader::of(id, self.journal.clone()), |_| {})).transpose()
+    }
+}
+
+struct Base64;
+
+impl Base64 {
+    fn serialize<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Arc<[u8]>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Arc::from).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,208 @@
+//! The flows that a worker will run: its operator's own files as they are, and any other as a guest.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Submission;
+use crate::check::{Checked, check_loaded};
+use crate::data::Digest;
+use crate::host::Live;
+use crate::load::{load, load_agents};
+use crate::model::is_local;
+use crate::registry::{Body, Entry, ModelChoice, Registry};
+use crate::run::Keep;
+use crate::source::{Diagnostic, Diagnostics, Source, read_text};
+
+const MOST_FLOWS: u64 = 256;
+/// After this, a flow's Python processes and MCP sessions end.
+const IDLE: Duration = Duration::from_secs(3600);
+
+pub(super) struct Library {
+    registry: Registry,
+    folders: Vec<PathBuf>,
+    /// By the digest of their submission.
+    pub flows: moka::sync::Cache<Digest, Arc<Served>>,
+}
+
+/// A checked flow, and what its activities share.
+pub(super) struct Served {
+    hosted: Hosted,
+    /// By [`identity`].
+    bodies: IndexMap<String, Body>,
+    /// For a guest, the models that the operator named.
+    own_models: Option<Vec<String>>,
+    /// Which steps a run's report holds.
+    pub keep: Keep,
+}
+
+self_cell::self_cell!(
+    struct Hosted {
+        owner: Arc<Checked>,
+        #[covariant]
+        dependent: Live,
+    }
+);
+
+/// A function by its place in the checked flow, so that no payload can say what to run.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Target {
+    Function(usize),
+    Verdict(usize),
+    McpTool(usize, String),
+    McpListing(usize),
+}
+
+impl Library {
+    pub fn new(registry: Registry, folders: Vec<PathBuf>) -> Self {
+        Self {
+            registry,
+            folders,
+            flows: moka::sync::Cache::builder().max_capacity(MOST_FLOWS).time_to_idle(IDLE).build(),
+        }
+    }
+
+    pub fn serve(&self, submission: &Submission) -> Result<(Digest, Arc<Served>), Diagnostics> {
+        let digest = Digest::of(submission);
+        let prepare = || {
+            let checked = self.check(submission)?;
+            let own_models = checked.registry.hosting.map(|_| self.own_models());
+            let served = Served { own_models, ..Served::new(checked.into(), |_| {}) };
+            served.flow().needs.models.keys().try_for_each(|model| served.admit(model)).map_err(Diagnostic::error)?;
+            Ok(Arc::new(served))
+        };
+        Ok((digest, self.flows.try_get_with(digest, prepare).map_err(Arc::<Diagnostics>::unwrap_or_clone)?))
+    }
+
+    fn check(&self, Submission { flow, agents, used, models, sampling }: &Submission) -> Result<Checked, Diagnostics> {
+        let mut registry = self.registry.clone().choosing_as(models);
+        registry.model = models.model.clone().or(registry.model);
+        registry.settings.temperature = sampling.temperature.or(registry.settings.temperature);
+        registry.settings.top_p = sampling.top_p.or(registry.settings.top_p);
+        registry.settings.max_tokens = sampling.max_tokens.or(registry.settings.max_tokens);
+
+        let included: Vec<_> = self.registry.documents.iter().filter_map(|document| document.origin.source()).collect();
+        let mut problems = Vec::new();
+        for source in agents.iter().filter(|source| included.iter().all(|own| own.text != source.text)) {
+            let (document, faults) = load_agents(&self.own_or_guest(source, &mut registry))?;
+            registry.documents.push(document);
+            problems.extend(faults);
+        }
+        let flow = self.own_or_guest(flow, &mut registry);
+        let is_guest = registry.hosting.is_some();
+        registry.files = if is_guest { used.clone() } else { Vec::new() };
+        let mut loaded = load(&flow)?;
+        loaded.problems.extend(problems);
+        let checked = check_loaded(&loaded, &registry)?;
+        match checked.files.iter().find(|own| used.iter().all(|source| source.text != own.text)) {
+            Some(own) => Err(Diagnostic::error(format!("the worker has another version of {}", own.name)).into()),
+            None => Ok(checked),
+        }
+    }
+
+    fn own_models(&self) -> Vec<String> {
+        let Registry { documents, entries, .. } = &self.registry;
+        let registered =
+            entries.values().filter_map(|entry| if let Entry::Agent(agent) = entry { Some(&**agent) } else { None });
+        let agents = documents.iter().flat_map(|document| document.agents.values()).chain(registered);
+        let named = documents.iter().map(|document| &document.model).chain(agents.map(|agent| &agent.model)).cloned();
+        let ModelChoice { model, fallback_model } = self.registry.model_choice();
+        named.chain([model, fallback_model]).flatten().collect()
+    }
+
+    /// The worker's copy of `source`. If there is none, it and all that follow it are guests of `registry`.
+    fn own_or_guest(&self, source: &Arc<Source>, registry: &mut Registry) -> Arc<Source> {
+        let mut copies = Vec::new();
+        self.folders.iter().for_each(|folder| find(source, folder, &mut copies));
+        let likeness =
+            |path: &PathBuf| path.iter().rev().zip(source.path.iter().rev()).take_while(|(a, b)| a == b).count();
+        copies.sort();
+        match copies.into_iter().max_by_key(likeness).filter(|_| registry.hosting.is_none()) {
+            Some(path) => Source::at(path, source.name.clone(), source.text.clone()),
+            None => {
+                registry.hosting.get_or_insert(registry.documents.len());
+                source.clone()
+            }
+        }
+    }
+}
+
+/// Adds the files beneath `folder` that have the name and the text of `source`.
+fn find(source: &Source, folder: &Path, copies: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (name, path) = (entry.file_name(), entry.path());
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !name.as_encoded_bytes().starts_with(b".") {
+            find(source, &path, copies);
+        } else if source.path.file_name() == Some(&name) && read_text(&path).is_ok_and(|text| text == source.text) {
+            copies.push(path);
+        }
+    }
+}
+
+impl Served {
+    pub fn new(checked: Arc<Checked>, set_up: impl FnOnce(&mut Live<'_>)) -> Self {
+        let bodies = checked.needs.bodies.iter().map(|body| (identity(body), body.clone())).collect();
+        let hosted = Hosted::new(checked, |checked| {
+            let mut live = Live::new(checked);
+            set_up(&mut live);
+            live
+        });
+        Self { hosted, bodies, own_models: None, keep: Keep::Named }
+    }
+
+    pub fn flow(&self) -> &Checked {
+        self.hosted.borrow_owner()
+    }
+
+    pub fn live(&self) -> &Live<'_> {
+        self.hosted.borrow_dependent()
+    }
+
+    /// A key gives a guest its provider. One that needs no key must have been declared, or the model named.
+    pub fn admit(&self, model: &str) -> Result<(), String> {
+        let is_declared = model.split_once('/').is_some_and(|(prefix, _)| self.flow().providers.contains_key(prefix));
+        let is_named = self.own_models.as_ref().is_none_or(|own| own.iter().any(|name| name == model));
+        if is_named || is_declared || !is_local(model) {
+            return Ok(());
+        }
+        Err(format!("the worker was not given the model `{model}`; name it in the worker's --agents file"))
+    }
+
+    pub fn target(&self, body: &Body) -> Option<Target> {
+        let place = |server| self.flow().needs.servers.iter().position(|need| Arc::ptr_eq(&need.server, server));
+        match body {
+            Body::McpTool(server, tool) => place(server).map(|index| Target::McpTool(index, tool.clone())),
+            Body::McpListing(server) => place(server).map(Target::McpListing),
+            Body::Verdict(_) => self.bodies.get_index_of(&identity(body)).map(Target::Verdict),
+            _ => self.bodies.get_index_of(&identity(body)).map(Target::Function),
+        }
+    }
+
+    pub fn body(&self, target: Target) -> Option<Body> {
+        let server = |index: usize| Some(self.flow().needs.servers.get(index)?.server.clone());
+        Some(match target {
+            Target::McpTool(index, tool) => Body::McpTool(server(index)?, tool),
+            Target::McpListing(index) => Body::McpListing(server(index)?),
+            Target::Verdict(index) => match self.bodies.get_index(index)? {
+                (_, Body::Command(command)) => Body::Verdict(command.clone()),
+                _ => return None,
+            },
+            Target::Function(index) => self.bodies.get_index(index)?.1.clone(),
+        })
+    }
+}
+
+/// Equal for bodies that do the same, within one process.
+fn identity(body: &Body) -> String {
+    match body {
+        Body::Closure(closure) => format!("{:p}", Arc::as_ptr(closure).cast::<()>()),
+        Body::Command(command) | Body::Verdict(command) => format!("{command:p}", command = *command),
+        Body::Python { file, name, launch } => format!("{file:?} {name} {launch:?}"),
+        Body::Builtin(granted) => format!("{:?} {:?} {:?}", granted.builtin, granted.folder, granted.access),
+        Body::McpTool(..) | Body::McpListing(_) => String::new(),
+    }
+}

@@ -1,0 +1,35 @@
+//! The same flows on a [Temporal](https://temporal.io) cluster. `docs/temporal.md` is the manual.
+
+// The interpreter runs in a workflow, on the hosts of a local run, with its journal in memory:
+//
+//     Gate ▸ Journalled ▸ Remote ▸ budget ▸ activity ▸ limiter ▸ retries ▸ model or function
+//
+// One execution of the workflow is a leg of the run, as one process is of a local run. It starts from the journal so
+// far and ends by passing that on. So continuing as new, waiting for a person and resuming are one mechanism.
+
+mod activities;
+#[cfg(all(test, feature = "cli"))]
+mod cases;
+mod client;
+mod cluster;
+mod gate;
+mod leg;
+mod library;
+mod purse;
+mod remote;
+mod report;
+mod rows;
+mod shelf;
+mod wire;
+mod worker;
+mod workflow;
+
+pub(crate) use client::Head;
+pub use cluster::Cluster;
+pub(crate) use leg::{Leg, Part, Stopped, Submission};
+pub(crate) use rows::RemoteRows;
+pub use worker::Worker;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/temporal.md")]
+struct Manual;

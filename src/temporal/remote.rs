@@ -1,0 +1,167 @@
+//! The host inside a workflow: effects are activities and timers.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use send_wrapper::SendWrapper;
+use temporalio_common::RetryPolicy;
+use temporalio_sdk::{
+    ActivityExecutionError, ActivityOptions, CancellableFuture, TimerOptions, WorkflowCancellationToken,
+};
+
+use super::activities::{Effects, FunctionCall, ModelCall};
+use super::leg::UnderWay;
+use super::library::Served;
+use super::wire::Wire;
+use super::workflow::Context;
+use crate::data::{Data, Digest};
+use crate::flow::Path;
+use crate::host::Live;
+use crate::host::courier::{Attempted, Courier, Setbacks};
+use crate::interpret::{Answered, Chat, FailureKind, Host, Invocation, Question, QuestionKind, Stop};
+use crate::model::{Reply, Request};
+
+/// An activity with no heartbeat for this long has lost its worker.
+const SILENCE: Duration = Duration::from_secs(15);
+/// Temporal wants a bound on every activity and timer.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// On how many workers an idempotent function is tried.
+const ATTEMPTS: u32 = 5;
+const LONGEST_ID: usize = 200;
+
+/// Schedules the activities of one flow.
+pub(super) struct Scheduler {
+    pub context: SendWrapper<Context>,
+    pub flow: Digest,
+}
+
+pub(super) struct Remote<'a> {
+    /// Keeps the budgets and answers questions. `scheduler` is its courier.
+    pub live: &'a Live<'a>,
+    pub scheduler: Arc<Scheduler>,
+    pub served: &'a Served,
+    pub under_way: &'a Mutex<UnderWay>,
+    /// Whether a function's outcome is unknown. The next leg finds it open in the journal, and asks.
+    pub has_lost_a_call: AtomicBool,
+}
+
+impl Courier for Scheduler {
+    fn carry<'a>(
+        &'a self,
+        path: &'a Path,
+        request: &'a Request,
+        setbacks: Setbacks,
+    ) -> BoxFuture<'a, Result<Attempted, String>> {
+        Box::pin(SendWrapper::new(async move {
+            let call = ModelCall { flow: self.flow, path: path.to_string(), request: request.clone(), setbacks };
+            // The ledger tries again, since each attempt needs room in the budgets.
+            let options = options(&call.path, &request.model, 1);
+            Ok(until_dropped(self.context.execute_activity(Effects::model, Wire(call), options)).await.map_err(lost)?.0)
+        }))
+    }
+}
+
+impl Remote<'_> {
+    async fn invoke(&self, Invocation { path, callee, argument, is_approved }: Invocation<'_>) -> Result<Data, Stop> {
+        let unknown = || FailureKind::Function.stop("a worker may not call it, since the flow's files do not name it");
+        let call = FunctionCall {
+            flow: self.scheduler.flow,
+            path: path.to_string(),
+            name: callee.name.clone(),
+            target: self.served.target(&callee.body).ok_or_else(unknown)?,
+            output_schema: callee.output.as_ref().map(|schema| schema.json.clone()),
+            argument: argument.clone(),
+            is_approved,
+        };
+        let options = options(&call.path, &callee.name, if callee.is_idempotent { ATTEMPTS } else { 1 });
+        match until_dropped(self.scheduler.context.execute_activity(Effects::function, Wire(call), options)).await {
+            Ok(Wire(result)) => result,
+            Err(error) if callee.is_idempotent => Err(FailureKind::Function.stop(lost(error))),
+            Err(_) => {
+                self.has_lost_a_call.store(true, Ordering::Relaxed);
+                Err(Stop::Parked(vec![Question::new(
+                    QuestionKind::Interrupted,
+                    &callee.name,
+                    path,
+                    Data::null(),
+                    None,
+                )]))
+            }
+        }
+    }
+
+    /// A question parks at once here, so a timeout has no pauses to leave out.
+    async fn sleep(&self, path: &Path, time: Duration) {
+        let context = &self.scheduler.context;
+        let (now, deadline) =
+            (context.workflow_time().unwrap_or(UNIX_EPOCH), Deadline(path.to_string(), self.under_way));
+        let end = *self.under_way.lock().deadlines.entry(deadline.0.clone()).or_insert(now + time.min(LONGEST));
+        if let Some(left) = end.duration_since(now).ok().filter(|left| !left.is_zero()) {
+            let options = TimerOptions::builder(left).cancellation_token(WorkflowCancellationToken::new()).build();
+            until_dropped(context.timer(options)).await;
+        }
+    }
+}
+
+/// Forgets the deadline at a path once nothing waits for it.
+struct Deadline<'a>(String, &'a Mutex<UnderWay>);
+
+impl Drop for Deadline<'_> {
+    fn drop(&mut self) {
+        self.1.lock().deadlines.remove(&self.0);
+    }
+}
+
+impl Host for Remote<'_> {
+    fn chat<'a>(&'a self, chat: &'a Chat<'a>) -> BoxFuture<'a, Result<Reply, Stop>> {
+        self.live.chat(chat)
+    }
+
+    fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>> {
+        Box::pin(SendWrapper::new(self.invoke(invocation)))
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>> {
+        self.live.ask(question)
+    }
+
+    fn wait<'a>(&'a self, path: &'a Path, time: Duration, _: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
+        Box::pin(SendWrapper::new(self.sleep(path, time)))
+    }
+}
+
+/// With the path as its id, a replay in another order is an error and not a swap of results.
+fn options(path: &str, summary: &str, attempts: u32) -> ActivityOptions {
+    let id = if path.len() <= LONGEST_ID { path.into() } else { Digest::of(&path).to_string() };
+    ActivityOptions::with_start_to_close_timeout(LONGEST)
+        .activity_id(id)
+        .summary(crate::data::text::excerpt(summary, 80))
+        .heartbeat_timeout(SILENCE)
+        .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
+        // A cancelled run drops its effects, and that cancels them.
+        .cancellation_token(WorkflowCancellationToken::new())
+        .build()
+}
+
+fn lost(error: ActivityExecutionError) -> String {
+    format!("its worker was lost ({error})")
+}
+
+/// Makes dropping `work` cancel it, as the interpreter expects of an effect.
+async fn until_dropped<F: CancellableFuture>(work: F) -> F::Output {
+    struct Guard<F: CancellableFuture>(Option<Pin<Box<F>>>);
+    impl<F: CancellableFuture> Drop for Guard<F> {
+        fn drop(&mut self) {
+            self.0.iter().for_each(|work| work.cancel());
+        }
+    }
+    let mut guard = Guard(None);
+    let output = guard.0.insert(Box::pin(work)).await;
+    guard.0 = None;
+    output
+}

@@ -1,0 +1,188 @@
+//! The rows of a batch, each a run of its own on the cluster: `BATCH.ROW`.
+//!
+//! The batch's own journal stays beside its rows and its output. There, a row that was sent and is paid for stands as
+//! a model call does in a local run, under the row's number.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use parking_lot::Mutex;
+
+use super::purse::Purse;
+use super::{Cluster, Head, Leg, Part, Stopped};
+use crate::data::Data;
+use crate::host::Ledger;
+use crate::interpret::{Answer, FailureKind, Stop};
+use crate::journal::{Amount, Journal, Past, Record, Status};
+use crate::model::Usage;
+use crate::run::Session;
+
+pub(crate) struct RemoteRows<'a> {
+    cluster: &'a Cluster,
+    /// What each row starts from. Its answers are for any row, and its part is any row's.
+    model: Leg,
+    journal: Arc<Journal>,
+    /// Only adds up the usage.
+    ledger: &'a Ledger,
+    purse: Purse,
+    /// What the journal holds of the usage and the dollars of each row.
+    paid: Mutex<HashMap<usize, (Usage, f64)>>,
+    unpaid: Mutex<BTreeSet<usize>>,
+}
+
+impl<'a> RemoteRows<'a> {
+    /// `session` must have a journal, and a ledger that is empty and writes none.
+    pub fn new(
+        cluster: &'a Cluster,
+        session: &'a Session<'_>,
+        mut model: Leg,
+        concurrency: usize,
+    ) -> Result<Self, String> {
+        let (journal, ledger) = (session.journal.clone().ok_or("a batch needs a store")?, &session.live.ledger);
+        let (mut paid, mut unpaid, mut spent) = (HashMap::<_, (Usage, f64)>::new(), BTreeSet::new(), 0.0);
+        let past = Past::read(&mut journal.reader()?, |record| match *record {
+            Record::Sent { call, .. } => _ = unpaid.insert(call as usize),
+            Record::Paid { call, usage, charged } => {
+                let (row, usd) = (paid.entry(call as usize).or_default(), charged.unwrap_or_default().usd);
+                (row.1, spent) = (row.1 + usd, spent + usd);
+                row.0 += usage;
+                ledger.count(usage);
+                unpaid.remove(&(call as usize));
+            }
+            _ => {}
+        })?;
+        model.budget = past.setup.budget;
+        let purse = Purse::new(model.budget.usd, concurrency);
+        purse.spend(spent);
+        Ok(Self { cluster, model, journal, ledger, purse, paid: paid.into(), unpaid: unpaid.into() })
+    }
+
+    /// Waits for the rows that were sent and not heard of again, cancelling them first if `cancels`, and pays for them.
+    pub async fn settle(&self, cancels: bool) -> Result<(), Stop> {
+        let rows = self.unpaid.lock().clone();
+        let each = rows.into_iter().map(|number| async move {
+            let id = self.id(number);
+            if cancels {
+                self.cluster.cancel(&id).await.map_err(fatal)?;
+            }
+            let leg = match self.cluster.look(&id).await.map_err(fatal)? {
+                Some(head) => self.cluster.follow(head).await.map_err(fatal)?.leg,
+                // It may be about to start, so it stays unpaid for a resumed batch to look again.
+                None if cancels => return Ok(()),
+                None => None,
+            };
+            self.pay(number, leg.as_ref().filter(|leg| leg.part == self.part(number)))
+        });
+        try_join_all(each).await.map(drop)
+    }
+
+    pub async fn interpret(&self, input: Data, number: usize) -> Result<Data, Stop> {
+        let mut is_first = true;
+        loop {
+            let loan = self.purse.lend().await;
+            let worst = self.model.budget.usd.map(|_| Amount { usd: loan.usd, ..Amount::default() });
+            self.journal.write(&Record::Sent { call: number as u64, caps: Default::default(), worst })?;
+            if worst.is_some() {
+                self.journal.sync().await?;
+            }
+            self.unpaid.lock().insert(number);
+            let own = self.paid.lock().get(&number).map_or(0.0, |(_, usd)| *usd);
+            let leg = Leg {
+                part: self.part(number),
+                input: input.clone(),
+                spent_elsewhere: (loan.withheld - own).max(0.0),
+                answers: Vec::new(),
+                ..self.model.clone()
+            };
+            let leg = self.run(number, leg, std::mem::take(&mut is_first)).await.map_err(fatal)?;
+            self.pay(number, Some(&leg))?;
+            match leg.stopped {
+                Some(Stopped::Ran(report)) if report.is_spent && loan.was_too_small() => {}
+                Some(Stopped::Ran(report)) => {
+                    self.paid.lock().remove(&number);
+                    return report.into_result();
+                }
+                Some(Stopped::Refused(mistakes)) => {
+                    return Err(fatal(format!("a worker refused row {number}:\n{mistakes}")));
+                }
+                _ => return Err(FailureKind::Cancelled.stop("its workflow was terminated")),
+            }
+        }
+    }
+
+    /// Starts the row, or goes on with it if that can change anything, and waits until it stops.
+    async fn run(&self, number: usize, new: Leg, takes_answers: bool) -> Result<Leg, String> {
+        let id = self.id(number);
+        let head = match self.cluster.start(&id, new.clone()).await? {
+            Some(head) => head,
+            None => {
+                let head = self.cluster.look(&id).await?.ok_or_else(|| format!("the run `{id}` has just expired"))?;
+                let head = self.cluster.follow(head).await?;
+                match self.next(&head, new, takes_answers)? {
+                    Some(leg) => self.cluster.resume(&head, leg).await?,
+                    None => head,
+                }
+            }
+        };
+        Ok(self.cluster.follow(head).await?.leg.expect("it has stopped"))
+    }
+
+    fn next(&self, head: &Head, new: Leg, takes_answers: bool) -> Result<Option<Leg>, String> {
+        let last = head.leg.as_ref().expect("it has stopped");
+        if last.part != new.part {
+            return Err(format!("Temporal has a run `{}` that is no row of this batch; choose another id", head.id));
+        }
+        let waiting = last.past(&head.id)?.map(|past| past.waiting).unwrap_or_default();
+        let is_asked =
+            |(id, _): &&(Option<String>, Answer)| waiting.iter().any(|question| Some(&question.id) == id.as_ref());
+        let answers: Vec<_> = self.model.answers.iter().filter(|_| takes_answers).filter(is_asked).cloned().collect();
+        let would_stay = match last.report().map(|report| report.status) {
+            Some(Status::Waiting) => answers.is_empty() && last.approves_all == new.approves_all,
+            status => status == Some(Status::Succeeded),
+        };
+        Ok((!would_stay || last.input != new.input).then(|| Leg { journal: last.journal.clone(), answers, ..new }))
+    }
+
+    /// Journals what the row has used since it was last paid for.
+    fn pay(&self, number: usize, leg: Option<&Leg>) -> Result<(), Stop> {
+        let past = leg.map(|leg| leg.past(&self.id(number))).transpose().map_err(fatal)?.flatten();
+        let mut paid = self.paid.lock();
+        let before = paid.entry(number).or_default();
+        let now = past.map_or(*before, |past| (past.usage, past.spent.get("").map_or(0.0, |spent| spent.usd)));
+        let (usage, usd) = (since(before.0, now.0), (now.1 - before.1).max(0.0));
+        *before = now;
+        self.ledger.count(usage);
+        self.purse.spend(usd);
+        self.unpaid.lock().remove(&number);
+        self.journal.write(&Record::Paid {
+            call: number as u64,
+            usage,
+            charged: Some(Amount { usd, ..Amount::of(usage) }),
+        })
+    }
+
+    fn id(&self, number: usize) -> String {
+        format!("{}.{number}", self.journal.id)
+    }
+
+    fn part(&self, number: usize) -> Part {
+        match &self.model.part {
+            Part::Row { batch, .. } => Part::Row { batch: batch.clone(), number },
+            other => other.clone(),
+        }
+    }
+}
+
+fn since(before: Usage, now: Usage) -> Usage {
+    Usage {
+        calls: now.calls.saturating_sub(before.calls),
+        input_tokens: now.input_tokens.saturating_sub(before.input_tokens),
+        output_tokens: now.output_tokens.saturating_sub(before.output_tokens),
+        cost_usd: now.cost_usd.map(|cost| (cost - before.cost_usd.unwrap_or(0.0)).max(0.0)),
+    }
+}
+
+fn fatal(cause: String) -> Stop {
+    Stop::Fatal(FailureKind::Journal.failure(cause))
+}

@@ -1,0 +1,90 @@
+//! How our values travel: JSON of any depth, marked with the version of its format.
+
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use temporalio_common::data_converters::{
+    PayloadConversionError, SerializationContext, TemporalDeserializable, TemporalSerializable,
+};
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+use crate::flow::{Path, Segment};
+use crate::limits::with_stack;
+
+/// A change to the shape of anything in a [`Wire`] needs a new one.
+const FORMAT: (&str, &str) = ("nestflow-format", "1");
+
+pub(crate) struct Wire<T>(pub T);
+
+pub(super) fn read<T: DeserializeOwned>(payload: &Payload) -> Result<T, String> {
+    if payload.metadata.get(FORMAT.0).is_none_or(|format| format != FORMAT.1.as_bytes()) {
+        return Err(format!("it is not in format {}, which this nestflow reads", FORMAT.1));
+    }
+    let mut parser = serde_json::Deserializer::from_slice(&payload.data);
+    parser.disable_recursion_limit();
+    with_stack(|| T::deserialize(&mut parser)).map_err(|error| error.to_string())
+}
+
+pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
+    with_stack(|| serde_json::to_vec(value)).expect("our types serialise")
+}
+
+impl<T: Serialize> TemporalSerializable for Wire<T> {
+    fn to_payload(&self, _: &SerializationContext<'_>) -> Result<Payload, PayloadConversionError> {
+        let metadata = [("encoding", "json/plain"), FORMAT].map(|(key, value)| (key.into(), value.into())).into();
+        Ok(Payload { metadata, data: json(&self.0), ..Payload::default() })
+    }
+}
+
+impl<T: DeserializeOwned> TemporalDeserializable for Wire<T> {
+    fn from_payload(_: &SerializationContext<'_>, payload: Payload) -> Result<Self, PayloadConversionError> {
+        read(&payload).map(Self).map_err(|cause| PayloadConversionError::EncodingError(cause.into()))
+    }
+}
+
+/// The path that is displayed as `text`.
+pub(super) fn path(text: &str) -> Path {
+    let row = text.strip_prefix("[row ").and_then(|rest| rest.split_once(']')?.0.parse().ok());
+    let (mut path, mut rest) = (Path::root(row), text.split_once("/flow").unwrap_or_default().1);
+    while let Some(opening) = rest.chars().next() {
+        rest = &rest[opening.len_utf8()..];
+        let (segment, after) = rest.split_at(rest.find(['/', '[']).unwrap_or(rest.len()));
+        let counter = segment.trim_end_matches(']').split_once(' ');
+        let index = after.strip_prefix('/').and_then(|after| after.split(['/', '[']).next());
+        rest = after;
+        path = path.join(match (counter, index.and_then(|digits| Some((digits.len(), digits.parse().ok()?)))) {
+            (Some((name, number)), _) if opening == '[' => Segment::Each(word(name), number.parse().unwrap_or(0)),
+            (Some((name, number)), _) => Segment::Turn(word(name), number.parse().unwrap_or(0)),
+            (None, Some((digits, index))) => {
+                rest = &rest[1 + digits..];
+                Segment::Index(word(segment), index)
+            }
+            (None, None) => Segment::Field(word(segment)),
+        });
+    }
+    path
+}
+
+/// The interpreter has a few dozen words for segments, and each is kept once.
+fn word(text: &str) -> &'static str {
+    static WORDS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut words = WORDS.lock();
+    words.get(text).copied().unwrap_or_else(|| {
+        let word = &*String::from(text).leak();
+        words.insert(word);
+        word
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_comes_back_from_its_text() {
+        for text in ["/flow", "[row 12]/flow/input/2[item 7]/input/attempt 1/judge", "/flow/flow/call 2[tool 0]"] {
+            assert_eq!(super::path(text).to_string(), text);
+        }
+        assert_eq!(super::path("/flow/input/2[item 7]/try 3").ordinals(), [("try", 3), ("item", 7)]);
+    }
+}
