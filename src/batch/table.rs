@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::BufRead;
 use std::path::Path;
+use std::slice::from_ref;
 
 use csv::{ReaderBuilder, StringRecord};
 use serde_json::{Map, Value};
@@ -93,7 +94,8 @@ fn separator(start: &[u8]) -> u8 {
         let header = widths.iter().find(|width| **width > 1);
         (widths.first() == header, widths.iter().filter(|width| Some(*width) == header).count(), header.copied())
     };
-    let best = [b'|', b'\t', b';', b','].into_iter().max_by_key(fit).unwrap_or(b',');
+    // The last wins a tie: text is full of commas, and spreadsheets quote only the separator in use.
+    let best = [b'|', b',', b';', b'\t'].into_iter().max_by_key(fit).unwrap_or(b',');
     // A table of one column has no separator, and a comma in a cell is in quotes.
     if fit(&best).1 == 0 { b',' } else { best }
 }
@@ -166,10 +168,9 @@ fn object(record: &[Cow<'_, str>], columns: &[Column<'_>], separator: u8) -> Res
 /// The cell as the type that its schema names. One that does not fit stays text, for the schema to refuse.
 fn typed(cell: &str, schema: Option<&Value>, separator: u8) -> Option<Value> {
     let Some(schema) = schema else { return Some(cell.into()) };
-    let allows = |kind: &str| {
-        schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|each| each == kind))
-    };
-    let (is_text, trimmed) = (allows("string") || schema.get("type").is_none(), cell.trim());
+    let kinds = kinds(schema);
+    let allows = |kind: &str| kinds.contains(&kind);
+    let (is_text, trimmed) = (allows("string") || kinds.is_empty(), cell.trim());
     match &*trimmed.to_lowercase() {
         "" if schema.get("default").is_some() => None,
         _ if is_text => Some(cell.into()),
@@ -179,6 +180,22 @@ fn typed(cell: &str, schema: Option<&Value>, separator: u8) -> Option<Value> {
         _ if allows("number") || allows("integer") => Some(number(trimmed, separator).unwrap_or(cell.into())),
         _ => Some(from_json_or_text(trimmed)),
     }
+}
+
+/// The types that `schema` allows: by `type`, by the values that it lists, or by its alternatives.
+fn kinds(schema: &Value) -> Vec<&str> {
+    let each =
+        |key| schema.get(key).map_or(&[][..], |given: &Value| given.as_array().map_or(from_ref(given), Vec::as_slice));
+    let listed = each("enum").iter().chain(schema.get("const")).map(|value| match value {
+        Value::String(_) => "string",
+        Value::Number(_) => "number",
+        Value::Bool(_) => "boolean",
+        Value::Null => "null",
+        Value::Array(_) | Value::Object(_) => "object",
+    });
+    let alternatives = each("anyOf").iter().chain(each("oneOf")).map(kinds);
+    let alternatives = alternatives.flat_map(|kinds| if kinds.is_empty() { vec!["string"] } else { kinds });
+    each("type").iter().filter_map(Value::as_str).chain(listed).chain(alternatives).collect()
 }
 
 /// Where commas do not separate cells, one may be the decimal mark. `1,234` and `1.234` could then mean either.

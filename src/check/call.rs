@@ -8,7 +8,6 @@ use super::names::Meaning;
 use super::templates::has_template;
 use super::tree::{Custom, Function, Guarded, Node, Site, Step};
 use super::{At, Checker};
-use crate::data::Digest;
 use crate::data::text::{nearest, suggest};
 use crate::expression::JsonTemplate;
 use crate::flow::{self, Call, Input, Wrappers};
@@ -173,9 +172,8 @@ impl Checker<'_> {
 
     fn nested(&mut self, call: &Call, at: &At) -> Vec<Guarded<Step>> {
         let flows = if let Some(Input::Flows(flows)) = &call.input { &flows[..] } else { &[] };
-        let steps = flows.iter().enumerate().map(|(index, flow)| Guarded {
-            inner: self.hidden(|checker| checker.step(flow, at, at.path.child(index))),
-            digest: Digest::of(flow),
+        let steps = flows.iter().enumerate().map(|(index, flow)| {
+            self.guarded(flow, |checker| checker.hidden(|checker| checker.step(flow, at, at.path.child(index))))
         });
         steps.collect()
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::dag::Members;
 use super::tree::{self, Choice, Count, Node, Route, Tool};
 use super::{At, Checker};
+use crate::data::Schema;
 use crate::flow::{Flow, Graph, Layout, Next};
 use crate::model::ToolSpec;
 
@@ -41,7 +42,16 @@ impl Checker<'_> {
         let steps = graph.input.iter().zip(slots).enumerate().map(|(index, (vertex, slot))| {
             self.hidden(|checker| checker.step_in(&vertex.flow, &inside, at.path.child(index), slot))
         });
-        Node::Graph(tree::Graph { nodes: steps.zip(routes).collect(), start, state, most_steps }.into())
+        let mut nodes: Vec<_> = steps.zip(routes).collect();
+        for (step, route) in &mut nodes {
+            // A stored answer is final, so one that leads nowhere is refused as it is given.
+            if let (Node::Ask(_, schema @ None), Route::Choice(choice)) = (&mut step.body, route) {
+                let end = (!choice.actions.contains_key("end")).then_some("end");
+                let actions: Vec<_> = choice.actions.keys().map(String::as_str).chain(end).collect();
+                *schema = Schema::compile(&json!({ "if": { "type": "object" }, "else": { "enum": actions } })).ok();
+            }
+        }
+        Node::Graph(tree::Graph { nodes, start, state, most_steps }.into())
     }
 
     fn route(&mut self, graph: &Graph, index: usize, start: usize, members: &Members<'_>) -> Route {

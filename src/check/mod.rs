@@ -27,16 +27,16 @@ pub(crate) use call::EMBEDDING_MODEL;
 pub(crate) use needs::{Needs, ServerNeed};
 pub(crate) use plan::Planner;
 
-use crate::data::Schema;
+use crate::data::{Digest, Schema};
 use crate::expression::Expression;
-use crate::flow::{Budget, Flow, Path, Price, ProviderSpec, Trigger};
+use crate::flow::{Agent, Budget, Flow, Path, Price, ProviderSpec, Trigger};
 use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
 use crate::registry::Registry;
 use crate::source::{Diagnostic, Diagnostics, Origin, Place, Source};
 use names::Names;
 use steps::Steps;
-use tree::{Node, Site, Step};
+use tree::{Guarded, Node, Site, Step};
 
 /// A flow in which every name is resolved and every expression and schema compiled. It can be run many times.
 pub struct Checked {
@@ -105,6 +105,8 @@ struct Checker<'a> {
     files: IndexMap<PathBuf, Arc<Loaded>>,
     /// The roles that a used flow has named, each by its layer of names.
     named_roles: Vec<(usize, String)>,
+    /// The agent of each call so far.
+    agents_called: Vec<Arc<Agent>>,
     nodes: usize,
     used_nodes: usize,
     expressions: HashMap<String, Arc<Expression>>,
@@ -172,6 +174,7 @@ impl<'a> Checker<'a> {
             prices: IndexMap::new(),
             files: IndexMap::new(),
             named_roles: Vec::new(),
+            agents_called: Vec::new(),
             nodes: 0,
             used_nodes: 0,
             expressions: HashMap::new(),
@@ -306,6 +309,13 @@ impl<'a> Checker<'a> {
             Flow::Plan(plan) => self.plan(plan, at),
             wrapper => self.wrapper(wrapper, at),
         })
+    }
+
+    /// What `check` makes of `flow`, with a digest that changes with it or with an agent that it calls.
+    fn guarded<T>(&mut self, flow: &Flow, check: impl FnOnce(&mut Self) -> T) -> Guarded<T> {
+        let earlier = self.agents_called.len();
+        let inner = check(self);
+        Guarded { inner, digest: Digest::of(&(flow, &self.agents_called[earlier..])) }
     }
 
     fn error(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {

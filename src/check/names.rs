@@ -98,7 +98,11 @@ impl Names {
 
 impl Checker<'_> {
     pub(super) fn lookup(&mut self, name: &str, at: &At) -> Option<Meaning> {
-        self.defined(name, at).or_else(|| Some(Meaning::Function(self.builtin(name, Builtin::named(name)?, at).into())))
+        let defined = self.defined(name, at);
+        if let Some(Meaning::Agent(agent, _)) = &defined {
+            self.agents_called.push(agent.clone());
+        }
+        defined.or_else(|| Some(Meaning::Function(self.builtin(name, Builtin::named(name)?, at).into())))
     }
 
     /// As [`Self::lookup`], without the built-ins.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::tree::{self, Branch, Condition, Count, Guarded, Items, Judge, Node};
 use super::{At, Checker};
-use crate::data::Digest;
 use crate::expression::Slot;
 use crate::flow::{Ask, BestOf, Flow, ForEach, Item, OnError, OnExhausted, OneOf, Optimize, Parallel, Path, Sequence};
 use crate::registry::Body;
@@ -56,14 +55,16 @@ impl Checker<'_> {
     ) -> (Branch, Vec<Slot>) {
         let collects = on_error == Some(OnError::Collect);
         let mark = self.steps.mark();
-        let step = if collects {
-            self.step(flow, &at.with(|at| at.is_optional = true), path)
+        let (step, collected) = if collects {
+            let optional = at.with(|at| at.is_optional = true);
+            let Guarded { inner, digest } = self.guarded(flow, |checker| checker.step(flow, &optional, path));
+            (inner, Some(digest))
         } else {
-            self.step(flow, at, path)
+            (self.step(flow, at, path), None)
         };
         let mut finished = self.steps.hide(mark);
         finished.retain(|slot| !collects || Some(*slot) == step.slot);
-        (Branch { step, collected: collects.then(|| Digest::of(flow)) }, finished)
+        (Branch { step, collected }, finished)
     }
 
     pub(super) fn one_of(&mut self, one_of: &OneOf, at: &At) -> Node {
@@ -138,9 +139,8 @@ impl Checker<'_> {
             (2.., Some(_)) => _ = self.error(at, "n", "`n` goes with one node, not with a list of them"),
             _ => {}
         }
-        let candidates = best_of.input.iter().enumerate().map(|(index, flow)| Guarded {
-            inner: self.hidden(|checker| checker.step(flow, at, at.path.child(index))),
-            digest: Digest::of(flow),
+        let candidates = best_of.input.iter().enumerate().map(|(index, flow)| {
+            self.guarded(flow, |checker| checker.hidden(|checker| checker.step(flow, at, at.path.child(index))))
         });
         let candidates = candidates.collect();
         let BestOf { criteria, score, judge, model, .. } = best_of;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::names::Meaning;
 use super::tree::{Count, Function, Guarded, Node, Retry};
 use super::{At, Checker};
-use crate::data::{Digest, Schema};
+use crate::data::Schema;
 use crate::flow::{self, Flow};
 
 impl Checker<'_> {
@@ -15,7 +15,6 @@ impl Checker<'_> {
             // A confirmation stays outermost, so that `around` can find it.
             if flow.wraps_out_of_order() { around(node, |node| Node::Wrapped(node.into())) } else { node }
         };
-        let guarded = |inner| Guarded { inner, digest: Digest::of(&flow.inner()) };
         match flow {
             Flow::Context(_, sources) => {
                 let values = sources
@@ -29,22 +28,23 @@ impl Checker<'_> {
                 let limit = Duration::from_secs_f64(self.at_least(Some(*seconds), 0.001, at, "timeout").unwrap_or(1.0));
                 around(inner(self, at), |node| Node::Timeout(node.into(), limit))
             }
-            Flow::Retry(_, flow::Retry { times, wait }) => {
+            Flow::Retry(body, flow::Retry { times, wait }) => {
                 let times = self.count(times.as_ref(), 0, at, "retry").unwrap_or_else(|| {
                     self.lacks(at, "`retry` needs `times`");
                     Count::Fixed(0)
                 });
                 let wait = Duration::from_secs_f64(self.at_least(*wait, 0.0, at, "retry/wait").unwrap_or(1.0));
                 let rerun_by = if matches!(times, Count::Fixed(0)) { at.rerun_by } else { Some("`retry`") };
-                around(inner(self, &At { rerun_by, ..at.clone() }), |node| {
-                    Node::Retry(Retry { body: guarded(node), times, wait }.into())
-                })
+                let Guarded { inner, digest } =
+                    self.guarded(body, |checker| inner(checker, &At { rerun_by, ..at.clone() }));
+                around(inner, |inner| Node::Retry(Retry { body: Guarded { inner, digest }, times, wait }.into()))
             }
-            Flow::Fallback(_, other) => {
-                let first = self.hidden(|checker| inner(checker, &at.with(|at| at.is_optional = true)));
+            Flow::Fallback(first, other) => {
+                let optional = at.with(|at| at.is_optional = true);
+                let first = self.guarded(first, |checker| checker.hidden(|checker| inner(checker, &optional)));
                 let sees_error = at.with(|at| (at.has.error, at.is_optional) = (true, true));
                 let other = self.hidden(|checker| checker.step(other, &sees_error, at.path.field("fallback")));
-                Node::Fallback(guarded(first).into(), other.into())
+                Node::Fallback(first.into(), other.into())
             }
             Flow::Approve(wrapped) if self.is_function(wrapped, at) => confirmed(inner(self, at)),
             Flow::Approve(_) => {

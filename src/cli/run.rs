@@ -146,7 +146,9 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
             Some(FailureKind::Budget) => {
                 output::aside(format!("To go on with more: nestflow resume {id} --budget USD"))
             }
-            Some(FailureKind::Replay) | None => {}
+            // These come of what is stored, so they would come again.
+            Some(FailureKind::Replay | FailureKind::Data | FailureKind::Exhausted) => {}
+            Some(FailureKind::Rejected | FailureKind::Abandoned) | None => {}
             Some(_) => output::aside(format!("To go on from here: nestflow resume {id}")),
         }
     }

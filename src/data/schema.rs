@@ -31,7 +31,10 @@ impl Schema {
 
     /// The matching value that `text` spells, or `text` itself if that matches.
     pub fn read(&self, text: &str) -> Result<Value, String> {
-        let parsed = serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"));
+        let is_prose = !text.trim_start().starts_with(['{', '[', '"']);
+        let as_text = || self.validate(&text.into()).err().filter(|_| is_prose);
+        let parsed =
+            serde_json::from_str(text).map_err(|error| as_text().unwrap_or(format!("it is not JSON ({error})")));
         let matching = parsed.and_then(|value| self.validate(&value).map(|()| value));
         matching.or_else(|reason| self.as_plain_text(text).ok_or(reason))
     }

@@ -42,6 +42,7 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("flatten", flatten);
         environment.add_filter("cosine", cosine);
         environment.add_filter("_alike", alike);
+        environment.add_filter("_text", text);
         environment.add_function("_field", field);
         environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
         let orders: [(&[&str], Holds); 4] = [
@@ -93,6 +94,11 @@ fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> 
         keys.try_for_each(|other| order(&first, &other).map(drop))?;
     }
     Ok(items)
+}
+
+/// A string as it is, anything else as JSON, where MiniJinja would write it as Python does.
+fn text(value: Value) -> Result<Value, Error> {
+    if value.as_str().is_some() { Ok(value) } else { Ok(from_jinja(&value).map_err(invalid)?.to_string().into()) }
 }
 
 fn field(parent: &Value, key: &Value, spelt: &str) -> Result<Value, Error> {

@@ -79,7 +79,8 @@ impl Writer {
                 // Brackets around each link of a long chain would pass the parser's limit on depth.
                 let chained = matches!(&binary.left, Expr::BinOp(left) if self::operator(&left.op) == operator && ["+", "~", "and", "or"].contains(&operator));
                 let left = if chained { self.write(&binary.left) } else { self.operand(&binary.left) };
-                format!("{left} {operator} ({})", self.write(&binary.right))
+                let text = if operator == "~" { "|_text" } else { "" };
+                format!("{left}{text} {operator} ({}){text}", self.write(&binary.right))
             }
             Expr::Compare(chain) => {
                 let mut left = self.operand(&chain.expr);
@@ -109,6 +110,8 @@ impl Writer {
                 let arguments = self.arguments(&filter.args);
                 let guard = if ["sort", "min", "max"].contains(&filter.name) {
                     format!("|_alike({arguments})")
+                } else if filter.name == "join" && matches!(filter.args[..], [] | [CallArg::Pos(_)]) {
+                    "|map('_text')".into()
                 } else {
                     String::new()
                 };

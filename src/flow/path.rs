@@ -51,10 +51,15 @@ impl Path {
     /// The counters that make equal requests distinct samples, without the position that they are at.
     pub(crate) fn ordinals(&self) -> Vec<(&'static str, usize)> {
         let counter = |path: &Self| match path.0.segment {
-            Segment::Each("row", _) | Segment::Field(_) | Segment::Index(..) => None,
+            // A first turn is what the node does with no wrapper, so adding one changes no key.
+            Segment::Each("row", _) | Segment::Turn(_, 1) | Segment::Field(_) | Segment::Index(..) => None,
             Segment::Each(name, number) | Segment::Turn(name, number) => Some((name, number)),
         };
         self.ancestors().filter_map(counter).collect()
+    }
+
+    pub(crate) fn is_of_row(&self) -> bool {
+        self.ancestors().any(|path| matches!(path.0.segment, Segment::Each("row", _)))
     }
 
     /// Whether this is `other`, or beneath it. Both must be of one run.

@@ -63,7 +63,8 @@ pub(super) async fn dispatch(
 impl Live<'_> {
     /// Makes a call for which room has been reserved elsewhere.
     pub async fn attempt(&self, path: &Path, request: &Request, mut setbacks: Setbacks) -> Result<Attempted, Stop> {
-        let chat = Chat { path, step: path, request, caps: Vec::new(), width: 1, fate: &|_| Fate::Accepted };
+        let chat =
+            Chat { path, step: path, request, caps: Vec::new(), width: 1, repaired: None, fate: &|_| Fate::Accepted };
         let route = self.route_of(&chat)?;
         let mut reservation = self.ledger.reserve(&chat, &route, 1).await?;
         let reply = self.attempts(&chat, &route, &mut reservation, &mut setbacks).await;

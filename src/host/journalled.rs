@@ -26,7 +26,7 @@ pub(crate) struct Journalled<'a> {
 
 impl Journalled<'_> {
     async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
-        let (request, key) = keyed(chat);
+        let (request, key) = keyed(chat.request, chat.path);
         let identity = (chat.path.to_string(), key);
         if let Some(reply) = self.history.replies.get(&identity) {
             return Ok(reply.clone());
@@ -102,7 +102,7 @@ impl Journalled<'_> {
         match self.ask(&question).await?.answer {
             Answer::Approve => Ok(None),
             Answer::Value(value) => Ok(Some(value.into())),
-            Answer::Reject(feedback) => Err(FailureKind::Rejected
+            Answer::Reject(feedback) => Err(FailureKind::Abandoned
                 .stop(format!("it was interrupted, and a person chose not to run it again: {feedback}"))),
         }
     }

@@ -17,7 +17,7 @@ use crate::flow::Path;
 use crate::interpret::{
     Answer, Answered, Chat, Event, FailureKind, Fate, Host, Invocation, Observer, Question, QuestionKind, Stop,
 };
-use crate::model::{Reply, Request, Route, Router, Scripted, ScriptedModel, Tokens, key_variables};
+use crate::model::{Finish, Reply, Request, Route, Router, Scripted, ScriptedModel, Tokens, key_variables};
 use crate::registry::{Callee, Workbench};
 use crate::source::Diagnostic;
 
@@ -146,27 +146,26 @@ impl<'a> Live<'a> {
 
     async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
         let route = self.route_of(chat)?;
-        let key = (self.reuse.is_some() || self.cache.is_some()).then(|| keyed(chat).1);
         let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
-        if let Some(reply) = self
-            .reuse
-            .as_ref()
-            .zip(key)
-            .and_then(|(reuse, key)| reuse.take(key, chat.path))
-            .filter(|reply| (chat.fate)(reply) != Fate::Failed)
-        {
+        // With no limit of the request's own, it may be a budget that cut a reply off.
+        let is_whole = |reply: &Reply| reply.finish != Finish::Length || chat.request.max_tokens.is_some();
+        let reused = self.reuse.as_ref().and_then(|reuse| reuse.take(keyed(chat.request, chat.path).1, chat.path));
+        if let Some(reply) = reused.filter(|reply| is_whole(reply) && (chat.fate)(reply) != Fate::Failed) {
             return Ok(free(reply));
         }
         let warn = |message| self.emit(Event::Warning(message));
-        let cache = self.cache.as_ref().map(|cache| (cache, Digest::of(&(key, &route.address))));
+        let is_cacheable = |reply: &Reply| is_whole(reply) && (chat.fate)(reply) == Fate::Accepted;
+        // A repaired reply is kept as the answer to what was first asked.
+        let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
+        let cache = self.cache.as_ref().map(|cache| (cache, Digest::of(&(keyed(request, path).1, &route.address))));
         if let Some((cache, key)) = cache
-            && let Some(reply) = cache.get(key, &warn).await.filter(|reply| (chat.fate)(reply) == Fate::Accepted)
+            && let Some(reply) = cache.get(key, &warn).await.filter(is_cacheable)
         {
             return Ok(free(reply));
         }
         // The reservation is settled last, so that the reply is stored before a call that waits on it can fail the run.
         let (reply, _reservation) = self.send(chat, &route).await?;
-        if let Some((cache, key)) = cache.filter(|_| (chat.fate)(&reply) == Fate::Accepted) {
+        if let Some((cache, key)) = cache.filter(|_| is_cacheable(&reply)) {
             cache.put(key, &reply, &warn).await;
         }
         Ok(reply)

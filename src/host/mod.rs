@@ -27,12 +27,14 @@ pub(crate) use replay::Replay;
 pub(crate) use reuse::Reuse;
 
 use crate::data::Digest;
-use crate::interpret::{Chat, Invocation};
+use crate::flow::Path;
+use crate::interpret::Invocation;
+use crate::model::Request;
 
 /// A request as JSON, and its key: the same for the same request, sample, item and attempt, wherever the node stands.
-fn keyed(chat: &Chat<'_>) -> (Box<RawValue>, Digest) {
-    let request = serde_json::value::to_raw_value(chat.request).expect("a request serialises");
-    let key = Digest::of(&(Digest::of_bytes(request.get().as_bytes()), chat.path.ordinals()));
+fn keyed(request: &Request, path: &Path) -> (Box<RawValue>, Digest) {
+    let request = serde_json::value::to_raw_value(request).expect("a request serialises");
+    let key = Digest::of(&(Digest::of_bytes(request.get().as_bytes()), path.ordinals()));
     (request, key)
 }
 

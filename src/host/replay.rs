@@ -53,7 +53,8 @@ impl<T: Clone> Tape<T> {
         let mut outcomes = self.outcomes.lock();
         let equal = outcomes.get_mut(&Digest::of(request))?;
         let counters = |path: &str| {
-            path.split(['/', '[']).filter(|segment| segment.contains(' ')).map(String::from).collect::<Vec<_>>()
+            let is_counter = |segment: &&str| segment.contains(' ') && !segment.ends_with(" 1");
+            path.split(['/', '[']).filter(is_counter).map(String::from).collect::<Vec<_>>()
         };
         let wanted = counters(&path.to_string());
         let mut fitting: Vec<_> = equal.extract_if(.., |(other, _)| counters(other) == wanted).collect();

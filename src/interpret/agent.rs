@@ -1,7 +1,5 @@
 //! Model agents.
 
-use serde_json::json;
-
 use super::conversation::{Conversation, Ending};
 use super::graph::Spoken;
 use super::scope::Scope;
@@ -41,8 +39,9 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     conversation.handoffs = turn.handoffs.iter().map(|(spec, _)| spec).collect();
     // Those of an earlier try are no part of this turn, and a resumed run does not know them.
     let earlier_tools = scope.meters.head.lock().tools.len();
-    let (value, action, text) = match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await? {
-        Ending::Answer(value) => (value.clone(), None, value.to_string()),
+    let (value, action, says_nothing) = match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await?
+    {
+        Ending::Answer(value) => (value, None, false),
         Ending::Handoff(call, text) => {
             let action =
                 turn.handoffs.iter().find(|(spec, _)| spec.name == call.name).map(|(_, action)| action.clone());
@@ -53,15 +52,13 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
                 .filter(|text| !text.trim().is_empty())
                 .collect::<Vec<_>>()
                 .join("\n\n");
-            let value =
-                if text.is_empty() { json!({ "action": action }) } else { json!({ "action": action, "output": text }) };
-            (value.into(), action, text)
+            let says_nothing = text.is_empty();
+            (action.clone().filter(|_| says_nothing).unwrap_or(text).into(), action, says_nothing)
         }
     };
-    let seen =
-        entries.iter().map(|entry| entry.value.clone()).chain([value.clone()]).chain(value.part("output")).collect();
+    let seen = entries.iter().map(|entry| entry.value.clone()).collect();
     let tools = scope.meters.head.lock().tools[earlier_tools..].to_vec();
-    *turn.spoken.lock() = Some(Spoken { message, tools, text, action, seen });
+    *turn.spoken.lock() = Some(Spoken { message, tools, said: (!says_nothing).then(|| value.clone()), action, seen });
     Ok(value)
 }
 

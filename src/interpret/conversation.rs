@@ -7,7 +7,7 @@ use super::scope::{Scope, links};
 use super::{Event, FailureKind, Stop, prompt, tools};
 use crate::check::tree::Tool;
 use crate::data::text::excerpt;
-use crate::flow::Segment;
+use crate::flow::{Path, Segment};
 use crate::limits::REPAIRS;
 use crate::model::{Finish, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage};
 
@@ -74,7 +74,7 @@ impl Conversation<'_> {
     ) -> Result<Ending<T>, Stop> {
         self.request.tools =
             self.tools.iter().map(|tool| &tool.spec).chain(self.handoffs.iter().copied()).cloned().collect();
-        let mut used = Used::default();
+        let (mut used, mut repaired) = (Used::default(), None::<(Request, Path)>);
         loop {
             let number = 1 + used.tool_rounds + used.repairs;
             let path = if number == 1 { scope.path.clone() } else { scope.path.join(Segment::Turn("call", number)) };
@@ -83,12 +83,14 @@ impl Conversation<'_> {
                 Move::SendBack(_) => Fate::SentBack,
                 Move::Fail(_) => Fate::Failed,
             };
-            let reply = chat(&self.request, &fate, scope.at(&path)).await?;
+            let first = repaired.as_ref().map(|(request, path)| (request, path));
+            let reply = chat(&self.request, first, &fate, scope.at(&path)).await?;
             match self.assess(&reply, used, &read) {
                 Move::Answer(answer) => return Ok(Ending::Answer(answer)),
                 Move::Fail(message) => return Err(FailureKind::Model.stop(message)),
                 Move::SendBack(reason) => {
                     used.repairs += 1;
+                    repaired.get_or_insert_with(|| (self.request.clone(), path.clone()));
                     let complaint =
                         format!("That reply is invalid: {reason}\nReply again, with the corrected JSON alone.");
                     let said = if reply.text.trim().is_empty() { "(no text)".into() } else { reply.text };
@@ -98,7 +100,7 @@ impl Conversation<'_> {
                     scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait: Default::default() });
                 }
                 Move::CallTools => {
-                    used.tool_rounds += 1;
+                    (used.tool_rounds, repaired) = (used.tool_rounds + 1, None);
                     let (handoffs, calls): (Vec<_>, _) =
                         reply.tool_calls.iter().partition(|call| self.is_handoff(call));
                     let answers = tools::answer(&calls, &self.tools, scope.at(&path)).await?;
@@ -156,12 +158,17 @@ impl Conversation<'_> {
 }
 
 /// One model call, counted for the steps around it.
-async fn chat(request: &Request, fate: &(dyn Fn(&Reply) -> Fate + Sync), scope: Scope<'_>) -> Result<Reply, Stop> {
+async fn chat(
+    request: &Request,
+    repaired: Option<(&Request, &Path)>,
+    fate: &(dyn Fn(&Reply) -> Fate + Sync),
+    scope: Scope<'_>,
+) -> Result<Reply, Stop> {
     let caps = links(scope.caps).filter(|cap| cap.budget != Default::default()).collect();
     let reply = scope
         .run
         .host
-        .chat(&Chat { path: scope.path, step: &scope.step.path, request, caps, width: scope.width, fate })
+        .chat(&Chat { path: scope.path, step: &scope.step.path, request, caps, width: scope.width, repaired, fate })
         .await?;
     let usage = Usage::of(&reply);
     scope.tally(|tally| {

@@ -62,6 +62,8 @@ pub(crate) struct Chat<'a> {
     pub caps: Vec<&'a Cap>,
     /// About how many calls may be under way beside it, for which a budget should leave room.
     pub width: usize,
+    /// The request that this one repeats after an invalid reply, and its path.
+    pub repaired: Option<(&'a Request, &'a Path)>,
     /// What the interpreter will make of a reply.
     pub fate: &'a (dyn Fn(&Reply) -> Fate + Sync),
 }

@@ -6,7 +6,7 @@ use super::scope::{Chain, Entry, Frame, Scope};
 use super::state::State;
 use super::{Stop, Yield, fan_out, judge};
 use crate::check::tree::{ForEach, Items};
-use crate::data::{Data, described, find_json};
+use crate::data::{Data, described, set_apart};
 use crate::flow::Segment;
 
 pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
@@ -73,10 +73,10 @@ async fn items(items: &Items, scope: Scope<'_>) -> Yield {
 
 /// An array, or the JSON text of one, fenced or not. A bracket amid prose is no list.
 fn as_list(value: &Data) -> Option<Data> {
-    let is_json = |text: &&str| {
-        text.contains("```") || text.contains("</think>") || text.trim().starts_with('[') && text.trim().ends_with(']')
+    let Some(text) = value.as_str() else { return value.is_array().then(|| value.clone()) };
+    let fenced = || {
+        let mut lists = set_apart(text).filter(Value::is_array);
+        lists.next().filter(|_| lists.next().is_none())
     };
-    let parsed =
-        |text| find_json(text, |found| if found.is_array() { Ok(found.into()) } else { Err(String::new()) }).ok();
-    if value.is_array() { Some(value.clone()) } else { value.as_str().filter(is_json).and_then(parsed) }
+    serde_json::from_str(text).ok().or_else(fenced).filter(Value::is_array).map(Data::from)
 }

@@ -24,11 +24,25 @@ pub(super) struct Spoken {
     /// What it was told.
     pub message: Message,
     pub tools: Vec<ToolUse>,
-    pub text: String,
+    /// Its words, if it had any: in the history, as they were after approval and postprocessors.
+    pub said: Option<Data>,
     /// The hand-off that it chose, if any.
     pub action: Option<String>,
-    /// The values that the conversation now holds.
+    /// The context that `message` holds.
     pub seen: Vec<Data>,
+}
+
+impl Spoken {
+    /// The turn as its node's wrappers left it. A hand-off with no words is shown as its action, which may be edited.
+    fn as_yielded(self, value: Option<&Data>, handoffs: &[(ToolSpec, String)]) -> Self {
+        let edited =
+            handoffs.iter().find(|(_, action)| self.said.is_none() && value.is_some_and(|value| **value == *action));
+        Self {
+            action: edited.map(|(_, action)| action.clone()).or(self.action),
+            said: self.said.and(value.cloned()),
+            ..self
+        }
+    }
 }
 
 /// The turns of the model agents so far, each with its speaker.
@@ -37,7 +51,7 @@ pub(super) struct History(Vec<(String, Spoken)>);
 
 impl History {
     pub fn has_seen(&self, value: &Data) -> bool {
-        self.0.iter().flat_map(|(_, spoken)| &spoken.seen).any(|seen| seen.is(value))
+        self.0.iter().flat_map(|(_, spoken)| spoken.seen.iter().chain(&spoken.said)).any(|seen| seen.is(value))
     }
 
     /// The conversation as `listener` hears it, ending with `next`. Only its own words are an assistant's,
@@ -51,9 +65,9 @@ impl History {
                 .map(|tool| format!("[{speaker} called {}({}): {}]", tool.name, tool.arguments, tools::told(tool)));
             messages
                 .extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
-            messages.extend((!spoken.text.is_empty()).then(|| match speaker == listener {
-                true => Message::new(Role::Assistant, &spoken.text),
-                false => Message::new(Role::User, format!("[{speaker} said]\n{}", spoken.text)),
+            messages.extend(spoken.said.as_ref().map(|said| match speaker == listener {
+                true => Message::new(Role::Assistant, said.to_string()),
+                false => Message::new(Role::User, format!("[{speaker} said]\n{said}")),
             }));
             messages.extend(
                 spoken
@@ -103,13 +117,16 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
             None => step::step(node, inside, path).await?,
         };
         unattended = if meters.head.into_inner().was_answered { 0 } else { unattended + 1 };
-        let spoken = turn.spoken.into_inner();
-        let (next, output) = match (route, value) {
-            (Route::To(next), value) => (*next, value),
-            (Route::Back(first), value) => (before.or(*first), value),
-            (Route::Choice(_), None) => (None, None),
-            (Route::Choice(_), reply) if spoken.as_ref().is_some_and(|spoken| spoken.action.is_none()) => (None, reply),
-            (Route::Choice(choice), Some(value)) => follow(choice, &value, speaker, scope)?,
+        let spoken = turn.spoken.into_inner().map(|spoken| spoken.as_yielded(value.as_ref(), handoffs));
+        let (next, output) = match (route, value, &spoken) {
+            (Route::To(next), value, _) => (*next, value),
+            (Route::Back(first), value, _) => (before.or(*first), value),
+            (Route::Choice(_), None, _) => (None, None),
+            (Route::Choice(choice), _, Some(Spoken { action: Some(action), said, .. })) => {
+                (choice.actions[action], said.clone())
+            }
+            (Route::Choice(choice), Some(reply), Some(_)) if !names_action(choice, &reply) => (None, Some(reply)),
+            (Route::Choice(choice), Some(value), _) => follow(choice, &value, speaker, scope)?,
         };
         history.0.extend(spoken.map(|spoken| (speaker.into(), spoken)));
         previous = output.or(previous);
@@ -117,6 +134,11 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
         before = Some(std::mem::replace(&mut current, next));
     }
     Ok(previous.unwrap_or_else(|| scope.previous.clone()))
+}
+
+/// Whether a model's structured reply is a decision, and not just its last word.
+fn names_action(choice: &Choice, reply: &Data) -> bool {
+    reply["action"].as_str().is_some_and(|action| choice.actions.contains_key(action))
 }
 
 /// Where the action in `value` leads, and the output beside it. Its `state` is written.

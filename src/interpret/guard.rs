@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::effect::Handled;
 use super::scope::{Chain, Meter, Scope};
 use super::state::{self, State};
-use super::{Event, Failure, Stop, Yield, node, step};
+use super::{Event, Failure, FailureKind, Stop, Yield, node, step};
 use crate::check::tree::{Guarded, Node, Retry, Step};
 use crate::data::{Data, Digest};
 use crate::flow::{Path, Segment};
@@ -47,7 +47,7 @@ impl<'a> Guard<'a> {
     }
 
     pub async fn catch<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<Result<T, Caught>, Stop> {
-        let digest = || Digest::of(&(self.definition, self.outer.previous));
+        let digest = || Digest::of(&(self.definition, self.outer.run.input_digest(), self.outer.previous));
         if let Some(handled) = self.outer.run.host.recall(&self.path, &digest) {
             self.outer.tally(|tally| {
                 tally.usage += handled.usage;
@@ -58,8 +58,10 @@ impl<'a> Guard<'a> {
         let result = work.await;
         let mut tally = self.meters.head.lock();
         self.outer.meters.head.lock().tools.append(&mut tally.tools);
+        // Handling it would only give every row of a batch its second best.
+        let stops_batch = |failure: &Failure| failure.kind == FailureKind::Account && self.path.is_of_row();
         match result {
-            Err(Stop::Failed(failure)) => {
+            Err(Stop::Failed(failure)) if !stops_batch(&failure) => {
                 let handled = Handled { failure, usage: tally.usage, was_answered: tally.was_answered };
                 Ok(Err(self.caught(handled, Some(digest()))))
             }
@@ -109,6 +111,9 @@ pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
         let here = path(number);
         let caught = match guard.catch(node(&retry.body.inner, guard.scope().at(&here))).await? {
             Ok(value) => return Ok(value),
+            Err(caught) if matches!(caught.handled.failure.kind, FailureKind::Account | FailureKind::Abandoned) => {
+                return Err(Stop::Failed(caught.unhandled()));
+            }
             Err(caught) => caught,
         };
         let is_fresh = caught.digest.is_some();

@@ -7,9 +7,7 @@ use super::scope::{Chain, Frame, Scope};
 use super::{Yield, prompt, step};
 use crate::check::tree::Plan;
 use crate::data::find_json;
-
-/// A flow has more ways to be wrong than a verdict has.
-const REPAIRS: usize = 4;
+use crate::limits::REPAIRS;
 
 pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> Yield {
     let most_nodes = scope.count(&plan.most_nodes)?;

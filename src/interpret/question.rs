@@ -115,5 +115,5 @@ impl Question {
 }
 
 fn mismatch(cause: String) -> String {
-    format!("the answer does not match the `output_schema`: {cause}")
+    format!("the answer does not match what was asked for: {cause}")
 }

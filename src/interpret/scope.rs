@@ -1,6 +1,7 @@
 //! What a node sees. Each part is borrowed from the future of the node that made it, so entering a node copies nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use futures::channel::mpsc::UnboundedSender;
@@ -30,6 +31,13 @@ pub(super) struct Run<'a> {
     /// The values that a person has approved.
     pub approved: Mutex<BTreeSet<Digest>>,
     pub steps_begun: AtomicUsize,
+    pub input: (&'a Data, OnceLock<Digest>),
+}
+
+impl Run<'_> {
+    pub fn input_digest(&self) -> Digest {
+        *self.input.1.get_or_init(|| Digest::of(self.input.0))
+    }
 }
 
 /// A list whose tail is borrowed.

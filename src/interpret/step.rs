@@ -27,8 +27,15 @@ pub(crate) async fn interpret(
     observer: &dyn Observer,
 ) -> Yield {
     let listings = tools::list_servers(&flow.needs.servers, &root, host).await?;
-    let run =
-        Run { host, observer, registry: &flow.registry, listings, approved: Default::default(), steps_begun: 1.into() };
+    let run = Run {
+        host,
+        observer,
+        registry: &flow.registry,
+        listings,
+        approved: Default::default(),
+        steps_begun: 1.into(),
+        input: (&input, Default::default()),
+    };
     let [outer, inner] = caps;
     let outer = Chain { head: outer, tail: None };
     let scope = Scope {

@@ -53,6 +53,8 @@ pub enum FailureKind {
     Timeout,
     /// A person said no.
     Rejected,
+    /// A person chose not to run an interrupted function again, so no `retry` does.
+    Abandoned,
     /// The next call does not fit in a budget.
     Budget,
     /// The run was cancelled.

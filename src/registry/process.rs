@@ -21,6 +21,11 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub struct ChildEnv(pub Vec<(OsString, OsString)>);
 
 impl ChildEnv {
+    /// The value of a variable.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| &**value)
+    }
+
     /// A command for `program` that sees these variables alone.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

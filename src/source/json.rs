@@ -35,22 +35,24 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         };
         (message, span)
     })?;
-    Ok(parsed.value.map(convert))
+    parsed.value.map(convert).transpose()
 }
 
-fn convert(ast: Ast<'_>) -> Tree {
+fn convert(ast: Ast<'_>) -> Result<Tree, (String, Range<usize>)> {
     let span = ast.start()..ast.end();
     let shape = match ast {
-        Ast::Array(array) => Shape::Array(array.elements.into_iter().map(convert).collect()),
+        Ast::Array(array) => Shape::Array(array.elements.into_iter().map(convert).collect::<Result<_, _>>()?),
         Ast::Object(object) => {
-            let entries = object.properties.into_iter().map(|property| Entry {
-                key_span: property.name.start()..property.name.end(),
-                key: property.name.into_string(),
-                value: convert(property.value),
+            let entries = object.properties.into_iter().map(|property| {
+                let key_span = property.name.start()..property.name.end();
+                convert(property.value).map(|value| Entry { key_span, key: property.name.into_string(), value })
             });
-            Shape::Object(entries.collect())
+            Shape::Object(entries.collect::<Result<_, _>>()?)
         }
+        Ast::NumberLit(number) => Shape::Scalar(
+            number.value.parse().map_err(|_| ("this number is too large to hold".to_owned(), span.clone()))?,
+        ),
         scalar => Shape::Scalar(scalar.into()),
     };
-    Tree { span, shape }
+    Ok(Tree { span, shape })
 }

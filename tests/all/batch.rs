@@ -144,3 +144,30 @@ fn the_option_caps_the_batch_and_the_document_each_row() {
     folder.nestflow(&["resume", "r", "--budget", "1"]).exits(1).says("1 of 6 rows failed");
     assert_eq!(server.requests().len(), 7);
 }
+
+#[test]
+fn a_comma_in_the_header_does_not_pass_for_the_separator() {
+    for (rows, text) in [("rows.csv", "Name;Price, EUR\nA;1,5\n"), ("rows.tsv", "Name\tPrice, EUR\nA\t1,5\n")] {
+        let folder = Folder::new();
+        batch(folder.write(rows, text), ECHO, rows, &[]).exits(0);
+        assert_eq!(column(&folder, "output"), json!([{ "Name": "A", "Price, EUR": "1,5" }]));
+    }
+}
+
+#[test]
+fn cells_are_typed_by_alternatives_and_listed_values() {
+    let types = json!({ "a": { "anyOf": [{ "type": "integer" }, { "type": "null" }] }, "b": { "enum": [1, 2] } });
+    let flow = json!({ "input_schema": { "properties": types }, "flow": { "agent": "value", "with": "{{ input }}" } });
+    let folder = Folder::new();
+    batch(folder.write("rows.csv", "a,b\n3,2\n,1\n"), &flow.to_string(), "rows.csv", &[]).exits(0);
+    assert_eq!(column(&folder, "output"), json!([{ "a": 3, "b": 2 }, { "a": null, "b": 1 }]));
+}
+
+#[test]
+fn a_bad_key_stops_the_batch_past_retry_and_fallback() {
+    let server = Endpoint::giving([Response::json(401, json!("no such key"))]);
+    let flow = json!({ "agent": "llm", "input": "Hi", "retry": 2, "fallback": { "agent": "value", "with": "n/a" } });
+    let folder = Folder::new().with_server(&server.url());
+    batch(folder.write("rows.jsonl", numbers(9)), &flow.to_string(), "rows.jsonl", &["--concurrency", "1"]).exits(1);
+    assert_eq!(server.requests().len(), 1);
+}

@@ -1,0 +1,14 @@
+//! The folders of src import one way, in the order that docs/architecture.md lists them.
+
+#[test]
+fn a_folder_imports_only_from_those_listed_above_it() {
+    let rows = include_str!("../../docs/architecture.md").lines().filter_map(|line| line.strip_prefix("| `src/"));
+    let layers: Vec<_> = rows.map(|row| row.split(['/', '.']).next().unwrap()).collect();
+    insta::glob!("../../src", "*/**/*.rs", |file| {
+        let folder = file.iter().rev().take_while(|name| *name != "src").last().unwrap();
+        let rank = layers.iter().position(|layer| *layer == folder).expect("docs/architecture.md lists every folder");
+        let code = std::fs::read_to_string(file).unwrap();
+        let later = layers[rank + 1..].iter().find(|later| code.contains(&format!("crate::{later}::")));
+        assert_eq!(later, None, "{}", file.display());
+    });
+}
