@@ -34,7 +34,7 @@ pub(super) struct Spoken {
 
 impl Spoken {
     /// The turn as its node's wrappers left it. A hand-off with no words is shown as its action, which may be edited.
-    fn as_yielded(self, value: Option<&Data>, handoffs: &[(ToolSpec, String)]) -> Self {
+    fn wrapped(self, value: Option<&Data>, handoffs: &[(ToolSpec, String)]) -> Self {
         let edited =
             handoffs.iter().find(|(_, action)| self.said.is_none() && value.is_some_and(|value| **value == *action));
         Self {
@@ -117,7 +117,7 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
             None => step::step(node, inside, path).await?,
         };
         unattended = if meters.head.into_inner().was_answered { 0 } else { unattended + 1 };
-        let spoken = turn.spoken.into_inner().map(|spoken| spoken.as_yielded(value.as_ref(), handoffs));
+        let spoken = turn.spoken.into_inner().map(|spoken| spoken.wrapped(value.as_ref(), handoffs));
         let (next, output) = match (route, value, &spoken) {
             (Route::To(next), value, _) => (*next, value),
             (Route::Back(first), value, _) => (before.or(*first), value),
