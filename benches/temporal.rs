@@ -11,7 +11,7 @@ use support::{Endpoint, binary, command, is_chosen};
 
 /// What one worker may have under way, and how long a scripted reply takes.
 const CALLS_AT_ONCE: usize = 8;
-const REPLY_MS: usize = 1000;
+const REPLY_MS: usize = 2000;
 const ROWS: usize = 240;
 const EFFECTS: usize = 300;
 

@@ -109,14 +109,15 @@ fn a_budget_holds_across_workers_and_resumes() {
     assert_eq!((prompts(&endpoint).len(), &report["usage"]["cost_usd"]), (12, &json!(0.12)));
 }
 
-/// A command that notes its process in `began`, and does not end unless there is a file `go`.
+/// A command that notes its process in `began` and locks that file. It lingers unless there is a file `go`.
 fn lingering() -> Value {
-    python("open('began', 'a').write(f'{os.getpid()}\\n')\ntime.sleep(0 if os.path.exists('go') else 100)\nprint('done')")
+    let lock = "import fcntl\nnote = open('began', 'a')\nfcntl.flock(note, fcntl.LOCK_SH)";
+    let linger = "time.sleep(0 if os.path.exists('go') else 100)";
+    python(&format!("{lock}\nprint(os.getpid(), file=note, flush=True)\n{linger}\nprint('done')"))
 }
 
 fn has_ended(site: &Site) -> bool {
-    let id = site.folder.read("began").lines().next().unwrap().to_owned();
-    !std::process::Command::new("kill").args(["-0", &id]).output().unwrap().status.success()
+    std::fs::File::open(site.folder.path("began")).unwrap().try_lock().is_ok()
 }
 
 #[test]
