@@ -87,7 +87,7 @@ impl Library {
 
         let included: Vec<_> = self.registry.documents.iter().filter_map(|document| document.origin.source()).collect();
         let mut problems = Vec::new();
-        for source in agents.iter().filter(|source| included.iter().all(|own| own.text != source.text)) {
+        for source in agents.iter().filter(|source| included.iter().all(|own| !is_same(&own.text, &source.text))) {
             let (document, faults) = load_agents(&self.own_or_guest(source, &mut registry))?;
             registry.documents.push(document);
             problems.extend(faults);
@@ -98,7 +98,7 @@ impl Library {
         let mut loaded = load(&flow)?;
         loaded.problems.extend(problems);
         let checked = check_loaded(&loaded, &registry)?;
-        match checked.files.iter().find(|own| used.iter().all(|source| source.text != own.text)) {
+        match checked.files.iter().find(|own| used.iter().all(|source| !is_same(&own.text, &source.text))) {
             Some(own) => Err(Diagnostic::error(format!("the worker has another version of {}", own.name)).into()),
             None => Ok(checked),
         }
@@ -131,13 +131,20 @@ impl Library {
     }
 }
 
+/// A checkout on Windows has other line ends.
+fn is_same(text: &str, other: &str) -> bool {
+    text.lines().eq(other.lines())
+}
+
 /// Adds the files beneath `folder` that have the name and the text of `source`.
 fn find(source: &Source, folder: &Path, copies: &mut Vec<PathBuf>) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let (name, path) = (entry.file_name(), entry.path());
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !name.as_encoded_bytes().starts_with(b".") {
             find(source, &path, copies);
-        } else if source.path.file_name() == Some(&name) && read_text(&path).is_ok_and(|text| text == source.text) {
+        } else if source.path.file_name() == Some(&name)
+            && read_text(&path).is_ok_and(|text| is_same(&text, &source.text))
+        {
             copies.push(path);
         }
     }

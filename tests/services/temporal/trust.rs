@@ -56,6 +56,8 @@ fn a_trusted_flow_runs_from_the_workers_folder_and_only_in_its_version() {
     }
     let _worker = Process::of(&mut site.command(&["worker", "--flows", "worker"]));
     assert_eq!(site.nestflow(&["run", "client/flow.json"]).exits(0).stdout, "worker\n");
+    site.folder.write("client/flow.json", format!("\u{feff}{flow}\r\n")).write("client/part.yaml", "agent: say\r\n");
+    assert_eq!(site.nestflow(&["run", "client/flow.json"]).exits(0).stdout, "worker\n");
     site.folder.write("client/part.yaml", "agent: say # edited");
     site.nestflow(&["run", "client/flow.json"]).exits(2).says("another version of client/part.yaml");
     site.folder.write("client/flow.json", format!("{flow:#}"));
