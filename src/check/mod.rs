@@ -1,6 +1,7 @@
 //! A flow and a registry to a [`Checked`] flow, or every mistake at once.
 
 mod agent;
+mod at;
 mod call;
 mod dag;
 mod definitions;
@@ -33,7 +34,8 @@ use crate::flow::{Agent, Budget, Flow, Path, Price, ProviderSpec, Trigger};
 use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
 use crate::registry::Registry;
-use crate::source::{Diagnostic, Diagnostics, Origin, Place, Source};
+use crate::source::{Diagnostic, Diagnostics, Source};
+use at::{At, Has};
 use names::Names;
 use steps::Steps;
 use tree::{Guarded, Node, Site, Step};
@@ -113,51 +115,6 @@ struct Checker<'a> {
     texts: std::collections::HashSet<Arc<str>>,
     schemas: HashMap<String, Schema>,
     python_names: HashMap<PathBuf, Result<Vec<String>, String>>,
-}
-
-/// A place in a flow, and what holds there.
-#[derive(Clone)]
-struct At {
-    path: Path,
-    origin: Origin,
-    /// Keys between `origin` and the fields that are checked, for a definition.
-    within: Option<Arc<str>>,
-    names: Arc<Names>,
-    depth: usize,
-    has: Has,
-    /// What could run a function here a second time.
-    rerun_by: Option<&'static str>,
-    /// Whether a failure here is handled, or this may not run at all.
-    is_optional: bool,
-    /// Whether a budget in dollars covers it.
-    is_priced: bool,
-}
-
-/// The names that only some places have.
-#[derive(Clone, Copy, Default)]
-struct Has {
-    item: bool,
-    attempt: bool,
-    output: bool,
-    state: bool,
-    error: bool,
-}
-
-impl At {
-    fn place(&self, field: &str) -> Place {
-        let field = self
-            .within
-            .as_ref()
-            .map_or(field.into(), |within| format!("{within}/{field}").trim_end_matches('/').into());
-        let path = if self.within.is_some() { "the definition ".into() } else { self.path.to_string() };
-        Place::Field { origin: self.origin.clone(), path, field, word: None }
-    }
-
-    fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
-        let mut changed = self.clone();
-        change(&mut changed);
-        changed
-    }
 }
 
 impl<'a> Checker<'a> {

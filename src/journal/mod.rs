@@ -1,12 +1,15 @@
 //! What runs store of themselves, so that they can be resumed, shown and reused. `docs/runs.md` has the format.
 
+mod chunks;
 mod history;
 mod log;
+mod reader;
 mod record;
 mod store;
 
 pub(crate) use history::{History, Past, Progress, row_of};
-pub(crate) use log::{Journal, Reader};
+pub(crate) use log::Journal;
+pub(crate) use reader::Reader;
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
 pub(crate) use store::private_folder;

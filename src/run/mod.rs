@@ -4,6 +4,7 @@ mod blocking;
 mod execution;
 mod job;
 mod observers;
+mod options;
 mod result;
 mod session;
 pub(crate) mod story;
@@ -11,6 +12,7 @@ pub(crate) mod trace;
 
 pub use execution::{Execution, execute};
 pub(crate) use job::{BatchFiles, CacheSetting, Job, Prepared};
+pub(crate) use observers::Keep;
+pub(crate) use options::{Options, Start};
 pub use result::{Error, Run};
-pub(crate) use session::{Options, Session, Start};
-pub(crate) use {observers::Keep, session::complete};
+pub(crate) use session::{Session, complete};

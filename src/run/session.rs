@@ -6,57 +6,17 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tracing::Instrument;
 
-use super::observers::{Hook, HookThread, Keep, Observers, Watcher};
-use super::{Error, Run};
+use super::observers::{HookThread, Observers};
+use super::{Error, Options, Run, Start};
 use crate::check::Checked;
 use crate::data::Data;
 use crate::flow::{Budget, Path};
-use crate::host::{Cache, Journalled, Ledger, Live, People, Recorder, Recording, Replay, Reuse, StandIn};
+use crate::host::{Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
 use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
 use crate::journal::{Ending, History, Journal, Past, Record, Setup, Status, Store};
 use crate::source::Diagnostics;
-
-/// All that can be set about a run.
-#[derive(Default)]
-pub(crate) struct Options {
-    pub input: Option<Data>,
-    pub budget: Budget,
-    pub store: Option<Store>,
-    pub start: Start,
-    /// For the questions of a resumed run, by their ids. No id means the only question.
-    pub answers: Vec<(Option<String>, Answer)>,
-    pub people: People,
-    pub cache: Option<Cache>,
-    pub reuse: Option<String>,
-    pub record: Option<PathBuf>,
-    pub replay: Option<Recording>,
-    pub stand_in: Option<Arc<dyn StandIn>>,
-    pub watchers: Vec<Watcher>,
-    pub hooks: Vec<Hook>,
-    /// Shows a warning to the user, besides logging it.
-    pub warn: Option<fn(&str)>,
-    pub streams: bool,
-    pub keep: Keep,
-    pub cancel: Option<BoxFuture<'static, ()>>,
-    /// What a listing calls the run.
-    pub title: Option<String>,
-    /// What the journal keeps of a run that a file started.
-    pub job: Option<Value>,
-    pub is_batch: bool,
-}
-
-#[derive(Default)]
-pub(crate) enum Start {
-    #[default]
-    New,
-    NewAs(String),
-    Resume(String),
-    /// A run that the caller already holds.
-    Reopened(Arc<Journal>, Box<Past>),
-}
 
 pub(crate) struct Session<'a> {
     pub id: String,

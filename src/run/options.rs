@@ -1,0 +1,53 @@
+//! A run's options, as the library, the command line and the server all give them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::observers::{Hook, Keep, Watcher};
+use crate::data::Data;
+use crate::flow::Budget;
+use crate::host::{Cache, People, Recording, StandIn};
+use crate::interpret::Answer;
+use crate::journal::{Journal, Past, Store};
+
+/// All that can be set about a run.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub input: Option<Data>,
+    pub budget: Budget,
+    pub store: Option<Store>,
+    pub start: Start,
+    /// For the questions of a resumed run, by their ids. No id means the only question.
+    pub answers: Vec<(Option<String>, Answer)>,
+    pub people: People,
+    pub cache: Option<Cache>,
+    pub reuse: Option<String>,
+    pub record: Option<PathBuf>,
+    pub replay: Option<Recording>,
+    pub stand_in: Option<Arc<dyn StandIn>>,
+    pub watchers: Vec<Watcher>,
+    pub hooks: Vec<Hook>,
+    /// Shows a warning to the user, besides logging it.
+    pub warn: Option<fn(&str)>,
+    pub streams: bool,
+    pub keep: Keep,
+    pub cancel: Option<BoxFuture<'static, ()>>,
+    /// What a listing calls the run.
+    pub title: Option<String>,
+    /// What the journal keeps of a run that a file started.
+    pub job: Option<Value>,
+    pub is_batch: bool,
+}
+
+#[derive(Default)]
+pub(crate) enum Start {
+    #[default]
+    New,
+    NewAs(String),
+    Resume(String),
+    /// A run that the caller already holds.
+    Reopened(Arc<Journal>, Box<Past>),
+}
