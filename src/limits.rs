@@ -2,6 +2,8 @@
 
 /// The largest flow, agents or input file, and the longest text that a template makes, in MiB.
 pub const FILE_MIB: usize = 64;
+/// How many values a JSON or YAML file may hold.
+pub const FILE_VALUES: usize = 10_000_000;
 /// The largest reply, command output or built-in's result, in MiB.
 pub const OUTPUT_MIB: usize = 16;
 /// [`OUTPUT_MIB`] in bytes.

@@ -1,5 +1,6 @@
 //! One flow over many rows, through a bounded window. Each row is its own scope of the journal.
 
+mod finished;
 mod rows;
 mod table;
 
@@ -12,13 +13,14 @@ use futures::stream::FuturesUnordered;
 use serde::Serialize;
 use serde_json::json;
 
+pub(crate) use finished::Finished;
 pub(crate) use rows::{Rows, read_input};
 
 use crate::check::Checked;
 use crate::data::text::count;
 use crate::data::{Data, Digest};
 use crate::interpret::{Failure, FailureKind, Question, Stop};
-use crate::journal::{Reader, Record, Row, Status};
+use crate::journal::{Record, Row, Status};
 use crate::run::{BatchFiles, Session, complete};
 use rows::Input;
 
@@ -51,7 +53,7 @@ struct Line {
 #[derive(Default)]
 struct Outcomes {
     counts: Counts,
-    first_error: Option<String>,
+    first_error: Option<(usize, String)>,
     questions: Vec<Question>,
     /// What would fail every other row too.
     halt: Option<Failure>,
@@ -69,7 +71,9 @@ pub(crate) async fn run<F: Future<Output = Result<Data, Stop>>>(
     let interpret = &interpret;
     let fatal = |cause: String| Stop::Fatal(FailureKind::Journal.failure(cause));
     let unwritable = |error: std::io::Error| fatal(format!("cannot write {}: {error}", files.out.display()));
-    let mut finished = Finished::of(session).map_err(fatal)?;
+    let offsets = session.past.lock().as_mut().map(|past| std::mem::take(&mut past.rows));
+    let finished = session.journal.as_ref().zip(offsets).map(|(journal, offsets)| Finished::new(journal, offsets));
+    let mut finished = finished.transpose().map_err(fatal)?.unwrap_or_default();
     let mut inputs = rows.iter().map_err(fatal)?.zip(1..).peekable();
     let mut out = BufWriter::new(File::create(&files.out).map_err(unwritable)?);
     let (mut running, mut ended, mut outcomes) = (FuturesUnordered::new(), BTreeMap::new(), Outcomes::default());
@@ -77,7 +81,7 @@ pub(crate) async fn run<F: Future<Output = Result<Data, Stop>>>(
     loop {
         while running.len() < files.concurrency && ended.len() < files.concurrency.saturating_mul(LOOKAHEAD) {
             // A batch that has halted starts nothing, but still writes the rows that succeeded before it was resumed.
-            let is_wanted = |(_, number): &(_, usize)| outcomes.halt.is_none() || finished.has_any_from(*number);
+            let is_wanted = |(_, number): &(_, usize)| outcomes.halt.is_none() || *number < finished.end();
             let Some((input, number)) = inputs.next_if(is_wanted) else { break };
             let input = input.map_err(fatal)?;
             let stored = finished.output(number, &input.value).map_err(fatal)?;
@@ -150,7 +154,7 @@ impl Outcomes {
         };
         self.counts.failed += 1;
         (line.status, line.error) = (Status::Failed, Some(failure.to_string()));
-        self.first_error.get_or_insert_with(|| format!("row {row}: {failure}"));
+        self.first_error = self.first_error.take().into_iter().chain([(row, failure.to_string())]).min();
         self.halt = self.halt.take().or(halts.then_some(failure));
         Ok(line)
     }
@@ -163,41 +167,12 @@ impl Outcomes {
                 count(rows, "row"),
                 halt.message
             ))),
-            (None, Some(first)) if waiting == 0 => {
-                Err(FailureKind::Data.stop(format!("{failed} of {} failed; the first was {first}", count(rows, "row"))))
-            }
+            (None, Some((row, cause))) if waiting == 0 => Err(FailureKind::Function.stop(format!(
+                "{failed} of {} failed, and --out has each cause; the first was row {row}: {cause}",
+                count(rows, "row")
+            ))),
             _ if waiting > 0 => Err(Stop::Parked(self.questions)),
             _ => Ok(json!(self.counts).into()),
         }
-    }
-}
-
-/// The rows that succeeded before a batch was resumed, read from the journal as their turns come.
-struct Finished(Option<(Reader, Vec<u64>)>);
-
-impl Finished {
-    fn of(session: &Session<'_>) -> Result<Self, String> {
-        let offsets = session.past.lock().as_mut().map(|past| std::mem::take(&mut past.rows));
-        session
-            .journal
-            .as_ref()
-            .zip(offsets)
-            .map(|(journal, offsets)| Ok((journal.reader()?, offsets)))
-            .transpose()
-            .map(Self)
-    }
-
-    fn has_any_from(&self, number: usize) -> bool {
-        self.0.as_ref().is_some_and(|(_, offsets)| number < offsets.len())
-    }
-
-    fn output(&mut self, number: usize, input: &Data) -> Result<Option<Data>, String> {
-        let Some((reader, offsets)) = &mut self.0 else { return Ok(None) };
-        let Some(&offset) = offsets.get(number).filter(|offset| **offset > 0) else { return Ok(None) };
-        reader.seek(offset)?;
-        Ok(match reader.read()? {
-            Some(Record::Row(row)) if row.input == Digest::of(input) => Some(row.output),
-            _ => None,
-        })
     }
 }

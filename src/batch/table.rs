@@ -200,6 +200,12 @@ fn kinds(schema: &Value) -> Vec<&str> {
 
 /// Where commas do not separate cells, one may be the decimal mark. `1,234` and `1.234` could then mean either.
 fn number(text: &str, separator: u8) -> Option<Value> {
+    // With both marks, the last is the decimal one.
+    if let Some((whole, rest)) = text.rsplit_once(['.', ',']).filter(|_| text.contains('.') && text.contains(',')) {
+        let groups: Vec<_> = whole.split(if text[whole.len()..].starts_with('.') { ',' } else { '.' }).collect();
+        let is_grouped = groups[1..].iter().all(|group| group.len() == 3) && !groups.concat().contains(['.', ',']);
+        return number(&format!("{}.{rest}", groups.concat()), b',').filter(|_| is_grouped);
+    }
     let could_be_thousands = |mark| {
         text.split_once(mark).is_some_and(|(whole, rest): (&str, &str)| {
             rest.len() == 3 && (1..=3).contains(&whole.trim_start_matches(['-', '0']).len())

@@ -224,10 +224,10 @@ impl Checker<'_> {
         for file in self.func_py(at) {
             let names = self.python_names(&file).unwrap_or_else(|cause| {
                 self.error(at, "postprocess", format!("cannot read func.py: {cause}"));
-                vec![name.into()]
+                [(name.into(), None)].into()
             });
             // What `import *` brings is not known, so a built-in is preferred to it.
-            if names.iter().any(|each| each == name || each == "*" && Builtin::named(name).is_none()) {
+            if names.contains_key(name) || names.contains_key("*") && Builtin::named(name).is_none() {
                 let launch = Launch { folder: self.registry.working_folder(), env: Vec::new() };
                 return Some(Meaning::Function(
                     Callee::new(name, Body::Python { file, name: name.into(), launch }).into(),
@@ -239,7 +239,7 @@ impl Checker<'_> {
 
     fn unknown_postprocessor(&mut self, name: &str, at: &At) {
         let in_python: Vec<_> =
-            self.func_py(at).iter().flat_map(|file| self.python_names(file).unwrap_or_default()).collect();
+            self.func_py(at).iter().flat_map(|file| self.python_names(file).unwrap_or_default().into_keys()).collect();
         let is_simpliflow = at.origin.source().is_some_and(|source| source.text.contains("postprocessor_function"));
         let field = if is_simpliflow { "postprocessor_function" } else { "postprocess" };
         self.unknown("function", name, at, field);

@@ -52,6 +52,7 @@ impl Checker<'_> {
                         dependencies[index].push(other);
                         dependents[other].push(index);
                     }
+                    None if self.is_swamped() => {}
                     None => {
                         _ = self
                             .error(

@@ -149,9 +149,7 @@ impl Checker<'_> {
             (Some(words), None, None, None) => {
                 self.command(words, launch, folder, at).map(|body| Callee::new(name, body))
             }
-            (None, Some(target), None, None) => {
-                self.python(target, launch, folder, at).map(|body| Callee::new(name, body))
-            }
+            (None, Some(target), None, None) => self.python(target, launch, folder, at),
             (None, None, Some(tool), None) => match self.defined(tool, at) {
                 Some(Meaning::Function(callee)) if matches!(callee.body, Body::McpTool(..)) => {
                     Some(Arc::unwrap_or_clone(callee))
@@ -222,26 +220,28 @@ impl Checker<'_> {
         Some(Body::Command(Command { program, words, launch }.into()))
     }
 
-    fn python(&mut self, target: &str, launch: Launch, folder: &Path, at: &At) -> Option<Body> {
+    fn python(&mut self, target: &str, launch: Launch, folder: &Path, at: &At) -> Option<Callee> {
         let Some((file, name)) = target.rsplit_once(':') else {
             return self.refuse(at, "python", "expected `file.py:name`".into(), None);
         };
         let path = folder.join(file);
         match self.python_names(&path) {
-            Ok(names) if names.iter().any(|each| each == name || each == "*") => {
-                Some(Body::Python { file: path, name: name.into(), launch })
+            Ok(names) if names.contains_key(name) || names.contains_key("*") => {
+                let (description, parameters) = names.get(name).cloned().flatten().unzip();
+                let callee = Callee::new(name, Body::Python { file: path, name: name.into(), launch });
+                Some(Callee { description: description.unwrap_or_default(), parameters, ..callee })
             }
             Ok(names) => self.refuse(
                 at,
                 "python",
                 format!("{file} does not define `{name}`"),
-                suggest(name, "names", names.iter().map(String::as_str)),
+                suggest(name, "names", names.keys().map(String::as_str)),
             ),
             Err(cause) => self.refuse(at, "python", format!("cannot read {file}: {cause}"), None),
         }
     }
 
-    pub(super) fn python_names(&mut self, file: &Path) -> Result<Vec<String>, String> {
+    pub(super) fn python_names(&mut self, file: &Path) -> Result<python::Names, String> {
         let read = || file.metadata().map_err(|error| error.to_string()).and_then(|_| python::names(file));
         self.python_names.entry(file.into()).or_insert_with(read).clone()
     }

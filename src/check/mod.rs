@@ -7,6 +7,7 @@ mod dag;
 mod definitions;
 mod graph;
 mod guest;
+mod keywords;
 mod names;
 mod needs;
 mod patterns;
@@ -33,8 +34,8 @@ use crate::expression::Expression;
 use crate::flow::{Agent, Budget, Flow, Path, Price, ProviderSpec, Trigger};
 use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
-use crate::registry::Registry;
-use crate::source::{Diagnostic, Diagnostics, Source};
+use crate::registry::{Registry, python};
+use crate::source::{Diagnostic, Diagnostics, MOST_SHOWN, Source};
 use at::{At, Has};
 use names::Names;
 use steps::Steps;
@@ -109,12 +110,13 @@ struct Checker<'a> {
     named_roles: Vec<(usize, String)>,
     /// The agent of each call so far.
     agents_called: Vec<Arc<Agent>>,
+    errors: usize,
     nodes: usize,
     used_nodes: usize,
     expressions: HashMap<String, Arc<Expression>>,
     texts: std::collections::HashSet<Arc<str>>,
     schemas: HashMap<String, Schema>,
-    python_names: HashMap<PathBuf, Result<Vec<String>, String>>,
+    python_names: HashMap<PathBuf, Result<python::Names, String>>,
 }
 
 impl<'a> Checker<'a> {
@@ -132,6 +134,7 @@ impl<'a> Checker<'a> {
             files: IndexMap::new(),
             named_roles: Vec::new(),
             agents_called: Vec::new(),
+            errors: 0,
             nodes: 0,
             used_nodes: 0,
             expressions: HashMap::new(),
@@ -229,6 +232,8 @@ impl<'a> Checker<'a> {
         let body = if at.depth > NODE_DEPTH {
             self.error(&at, "", format!("nested too deep: the limit is {NODE_DEPTH} nodes"));
             Node::default()
+        } else if self.is_swamped() {
+            Node::default()
         } else if self.used_nodes > USED_NODES {
             if self.used_nodes == USED_NODES + 1 {
                 self.error(&at, "", format!("`use` brings in more than the limit of {USED_NODES} nodes"));
@@ -276,7 +281,13 @@ impl<'a> Checker<'a> {
     }
 
     fn error(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {
+        self.errors += 1;
         self.problems.push_mut(Diagnostic::error(message).at(at.place(field)))
+    }
+
+    /// Whether there are more mistakes than are shown. Each costs a search for a near name, so the rest are not sought.
+    fn is_swamped(&self) -> bool {
+        self.errors > MOST_SHOWN
     }
 
     fn warning(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {

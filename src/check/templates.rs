@@ -107,6 +107,7 @@ impl Checker<'_> {
     pub(super) fn schema(&mut self, json: Option<&Value>, at: &At, field: &str) -> Option<Schema> {
         let (json, key) = json.map(|json| (json, json.to_string()))?;
         if !self.schemas.contains_key(&key) {
+            self.keywords(json, at, field);
             match with_stack(|| Schema::compile(json)) {
                 Ok(schema) => _ = self.schemas.insert(key.clone(), schema),
                 Err(cause) => _ = self.error(at, field, format!("this is not a valid JSON Schema: {cause}")),

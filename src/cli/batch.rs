@@ -8,7 +8,7 @@ use super::arguments::{self, Common};
 use super::run::{absolute, conclude, job, set_up};
 use super::{Exit, Outcome, Refusal, output, progress};
 use crate::Store;
-use crate::batch::{Counts, Rows};
+use crate::batch::{Counts, Finished, Rows};
 use crate::check::Checked;
 use crate::data::Data;
 use crate::interpret::Stop;
@@ -36,6 +36,11 @@ pub(super) fn files(arguments: &arguments::Batch) -> Result<BatchFiles, String> 
             .any(|read| real(read) == real(&files.out));
     if is_read || real(&files.rows).is_some() && files.out.parent().and_then(real) == real(&files.rows) {
         return Err("--out must not be a file that the batch reads, or lie in the folder of its rows".into());
+    }
+    let ending = files.out.extension().unwrap_or_default();
+    if arguments.out.as_os_str() == "-" || ["csv", "tsv", "xlsx"].iter().any(|table| ending.eq_ignore_ascii_case(table))
+    {
+        return Err("--out is a file of JSON Lines, so give it a name such as results.jsonl".into());
     }
     Ok(files)
 }
@@ -71,6 +76,9 @@ impl<'a> Batch<'a> {
             return Err(
                 format!("cannot write {}: it is a folder, or its folder does not exist", files.out.display()).into()
             );
+        }
+        if let Start::Reopened(journal, past) = &options.start {
+            Finished::new(journal, past.rows.clone())?.check_unmoved(&rows)?;
         }
         options.keep = Keep::None;
         let bar = set_up(&mut options, common).then(|| {

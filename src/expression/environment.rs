@@ -42,6 +42,7 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("flatten", flatten);
         environment.add_filter("cosine", cosine);
         environment.add_filter("_alike", alike);
+        environment.add_filter("_indentable", indentable);
         environment.add_filter("_text", text);
         environment.add_function("_field", field);
         environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
@@ -94,6 +95,12 @@ fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> 
         keys.try_for_each(|other| order(&first, &other).map(drop))?;
     }
     Ok(items)
+}
+
+/// Passes on a value for `tojson`, whose indent costs MiniJinja no fuel.
+fn indentable(value: Value, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+    let indent = given.first().cloned().or(options.peek("indent")?).and_then(|indent| indent.as_usize());
+    if indent > Some(16) { Err(invalid("the limit of an indent is 16")) } else { Ok(value) }
 }
 
 /// A string as it is, anything else as JSON, where MiniJinja would write it as Python does.

@@ -110,6 +110,8 @@ impl Writer {
                 let arguments = self.arguments(&filter.args);
                 let guard = if ["sort", "min", "max"].contains(&filter.name) {
                     format!("|_alike({arguments})")
+                } else if filter.name == "tojson" && !arguments.is_empty() {
+                    format!("|_indentable({arguments})")
                 } else if filter.name == "join" && matches!(filter.args[..], [] | [CallArg::Pos(_)]) {
                     "|map('_text')".into()
                 } else {

@@ -101,17 +101,19 @@ impl<'a> Live<'a> {
                 cause.split_once('\n').map_or((&*cause, None), |(message, help)| (message, Some(help.to_owned())));
             Some(Diagnostic { help, ..Diagnostic::error(message).at(need.place.clone()) })
         });
-        // A program that is given by its path may be one that an earlier step builds.
-        let programs = self
-            .flow
-            .needs
-            .programs
-            .iter()
-            .filter(|(program, need)| self.stand_in.is_none() && !need.is_optional && program.is_relative());
+        // A program that is missing from its path may be one that an earlier step builds.
+        let programs = self.flow.needs.programs.iter().filter(|(program, need)| {
+            self.stand_in.is_none() && !need.is_optional && (program.is_relative() || program.exists())
+        });
         let missing = programs.filter(|(program, _)| which::which(program).is_err());
         models
             .chain(missing.map(|(program, need)| {
-                Diagnostic::error(format!("the program `{}` is not on PATH", program.display())).at(need.place.clone())
+                let fault = if program.is_relative() {
+                    "is not on PATH; one beside the flow starts with `./`"
+                } else {
+                    "is not executable"
+                };
+                Diagnostic::error(format!("the program `{}` {fault}", program.display())).at(need.place.clone())
             }))
             .collect()
     }

@@ -10,8 +10,8 @@ use super::{Origin, Shape, Source};
 use crate::data::text::{excerpt, inert};
 use crate::limits::with_stack;
 
-/// More than these are counted, not shown.
-const MOST_SHOWN: usize = 100;
+/// More than these are not shown.
+pub(crate) const MOST_SHOWN: usize = 100;
 
 /// Whether a flow can run in spite of a diagnostic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -174,7 +174,7 @@ impl Diagnostics {
         // An agent or a file that is used twice is checked twice.
         parts.dedup();
         if self.0.len() > MOST_SHOWN {
-            parts.push(format!("… and {} more", self.0.len() - MOST_SHOWN));
+            parts.push(format!("… and more than these {MOST_SHOWN}"));
         }
         parts.join("\n\n")
     }

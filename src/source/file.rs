@@ -35,7 +35,10 @@ impl Source {
         Arc::new(Self { name, path, text, positions: OnceLock::new() })
     }
 
+    /// A folder stands for the flow file in it.
     pub fn read(path: &Path) -> Result<Arc<Self>, Diagnostic> {
+        let inside = ["flow.yaml", "flow.json"].map(|name| path.join(name));
+        let path = inside.iter().find(|file| file.is_file()).map_or(path, PathBuf::as_path);
         Ok(Self::new(path.display().to_string(), read_text(path).map_err(Diagnostic::error)?))
     }
 

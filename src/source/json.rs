@@ -5,10 +5,11 @@ use std::ops::Range;
 use jsonc_parser::ast::Value as Ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 
 use super::{Entry, Shape, Tree};
-use crate::limits::NODE_DEPTH;
+use crate::limits::{FILE_VALUES, NODE_DEPTH};
 
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -24,6 +25,9 @@ const DIALECT: ParseOptions = ParseOptions {
 };
 
 pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> {
+    if has_too_many_values(text) {
+        return Err((format!("this file holds more than the limit of {FILE_VALUES} values"), 0..0));
+    }
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT).map_err(|error| {
         let span = error.range().start..error.range().end;
         let message = match (error.kind(), text[text.floor_char_boundary(span.start)..].chars().next()) {
@@ -36,6 +40,14 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         (message, span)
     })?;
     parsed.value.map(convert).transpose()
+}
+
+/// Counted before the tree is built, in which a value takes a hundred times the room of a digit.
+fn has_too_many_values(text: &str) -> bool {
+    let mut scanner = Scanner::new(text, &ScannerOptions::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok().flatten());
+    let mut marks = tokens.filter(|token| matches!(token, Token::Comma | Token::OpenBrace | Token::OpenBracket));
+    text.len() > FILE_VALUES && marks.nth(FILE_VALUES).is_some()
 }
 
 fn convert(ast: Ast<'_>) -> Result<Tree, (String, Range<usize>)> {

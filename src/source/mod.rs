@@ -6,8 +6,8 @@ mod json;
 mod tree;
 mod yaml;
 
-pub(crate) use diagnostic::Place;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub(crate) use diagnostic::{MOST_SHOWN, Place};
 pub use file::Origin;
 pub(crate) use file::{Source, decode, read_text};
 pub(crate) use tree::{Entry, Shape, Tree};

@@ -8,11 +8,11 @@ use serde_json::Value;
 use serde_saphyr::{Location, Spanned};
 
 use super::{Entry, Shape, Tree};
-use crate::limits::{NODE_DEPTH, with_stack};
+use crate::limits::{FILE_VALUES, NODE_DEPTH, with_stack};
 
 pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> {
     // Plain text cannot hold more nodes than bytes, so only aliases can exhaust this.
-    let most = text.len() + 1_000_000;
+    let most = FILE_VALUES.min(text.len() + 1_000_000);
     let budget = serde_saphyr::budget! {
         max_depth: 4 * NODE_DEPTH,
         flow_nesting_limit: 4 * NODE_DEPTH,
@@ -24,9 +24,12 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
     match serde_saphyr::from_str_with_options::<Spanned<Shape>>(text, options).map(tree) {
         Ok(Tree { shape: Shape::Scalar(Value::Null), .. }) => Ok(None),
         Ok(tree) => Ok(Some(tree)),
-        Err(error) if error.budget_breach().is_some() => {
-            Err(("this YAML is nested too deep, or its aliases expand past the limit of a million values".into(), 0..0))
-        }
+        Err(error) if error.budget_breach().is_some() => Err((
+            format!(
+                "this YAML is nested too deep, or past the limit of {FILE_VALUES} values, 1000000 of them by aliases"
+            ),
+            0..0,
+        )),
         Err(error) => {
             // A syntax error's place is counted only in characters.
             let start = error.location().map_or(0, |location| location.span().offset() as usize);

@@ -171,3 +171,21 @@ fn a_bad_key_stops_the_batch_past_retry_and_fallback() {
     batch(folder.write("rows.jsonl", numbers(9)), &flow.to_string(), "rows.jsonl", &["--concurrency", "1"]).exits(1);
     assert_eq!(server.requests().len(), 1);
 }
+
+#[test]
+fn a_resume_is_refused_if_a_finished_row_has_moved() {
+    let (server, folder) = (Endpoint::echoing(), Folder::new());
+    let folder = folder.with_server(&server.url());
+    batch(folder.write("rows.jsonl", "{\n2\n2\n"), GREET, "rows.jsonl", &[]).exits(1).says("the first was row 1");
+    folder.write("rows.jsonl", "2\n2\n").nestflow(&["resume", "r"]).exits(2).says("row 3 has succeeded and is now row 1");
+    folder.write("rows.jsonl", "1\n2\n2\n2\n").nestflow(&["resume", "r"]).exits(0);
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn a_number_with_both_marks_is_not_ambiguous() {
+    let flow = json!({ "input_schema": { "properties": { "a": { "type": "number" } } }, "flow": { "agent": "value", "with": "{{ input.a }}" } });
+    let folder = Folder::new();
+    batch(folder.write("rows.csv", "a;b\n1,234.50;\n-1.234.567,5;\n1.2,3;\n"), &flow.to_string(), "rows.csv", &[]).exits(1);
+    assert_eq!(column(&folder, "output"), json!([1234.5, -1234567.5, null]));
+}

@@ -85,3 +85,21 @@ fn written_code_runs_in_the_sandbox_unless_a_flag_allows_the_host() {
     folder.run(&flow, &["--input", &peek]).exits(1).says("PermissionError");
     assert_eq!(folder.run(&flow, &["--input", &peek, "--allow-host-code"]).exits(0).stdout.trim(), "private");
 }
+
+#[test]
+fn a_python_tool_is_described_by_its_signature() {
+    let endpoint = Endpoint::echoing();
+    let folder = Folder::new().with_server(&endpoint.url());
+    folder.write("lib.py", "def find(name: str, tags: list[str], *, most=3):\n    'Finds people.'\n");
+    let flow = json!({ "agent": "llm", "input": "Go", "tools": ["find"] });
+    folder.run(&json!({ "functions": { "find": { "python": "lib.py:find" } }, "flow": flow }), &[]).exits(0);
+    let properties = json!({ "name": { "type": "string" }, "tags": { "type": "array", "items": { "type": "string" } }, "most": {} });
+    let parameters = json!({ "type": "object", "properties": properties, "required": ["name", "tags"] });
+    assert_eq!(endpoint.bodies()[0]["tools"][0]["function"], json!({ "name": "find", "description": "Finds people.", "parameters": parameters }));
+}
+
+#[test]
+fn a_program_that_cannot_start_is_found_before_the_run() {
+    let folder = Folder::new();
+    folder.write("send.sh", "").run(&calling(json!({ "command": ["./send.sh"] })), &[]).exits(2).says("is not executable");
+}

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -29,8 +31,11 @@ struct Worker {
     answers: BufReader<ChildStdout>,
 }
 
-/// The names that `file` defines, found without running it. `*` stands for any.
-pub(crate) fn names(file: &Path) -> Result<Vec<String>, String> {
+/// What a file defines, each function with its docstring and the schema of its parameters. `*` stands for any name.
+pub(crate) type Names = IndexMap<String, Option<(String, Arc<Value>)>>;
+
+/// Does not run the file.
+pub(crate) fn names(file: &Path) -> Result<Names, String> {
     let mut command =
         ChildEnv(Env::default().without(&Vec::from_iter(key_variables().map(String::from)))).command(PYTHON);
     command.args(["-I", "-S", "-X", "utf8", "-c", include_str!("names.py")]).arg(file);
@@ -38,7 +43,7 @@ pub(crate) fn names(file: &Path) -> Result<Vec<String>, String> {
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).trim().into());
     }
-    Ok(String::from_utf8_lossy(&output.stdout).split_whitespace().map(String::from).collect())
+    serde_json::from_slice(&output.stdout).map_err(|error| error.to_string())
 }
 
 /// Calls `name` of `file`. If the call is cancelled, its interpreter is killed.

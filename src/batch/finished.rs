@@ -1,0 +1,52 @@
+//! The rows that succeeded before a batch was resumed, read from the journal as their turns come.
+
+use std::collections::HashMap;
+
+use super::Rows;
+use crate::data::{Data, Digest};
+use crate::journal::{Journal, Reader, Record, Row};
+
+/// With where each row is recorded, by its number.
+#[derive(Default)]
+pub(crate) struct Finished(Option<(Reader, Vec<u64>)>);
+
+impl Finished {
+    pub fn new(journal: &Journal, offsets: Vec<u64>) -> Result<Self, String> {
+        Ok(Self(Some((journal.reader()?, offsets))))
+    }
+
+    /// A row is known by its number, so one that has moved would be run a second time.
+    pub fn check_unmoved(&mut self, rows: &Rows) -> Result<(), String> {
+        let (mut inputs, mut displaced) = (rows.iter()?.fuse(), HashMap::new());
+        for number in 1..self.end() {
+            let input = inputs.next().transpose()?.map(|input| Digest::of(&input.value));
+            displaced.extend(self.row(number)?.filter(|row| Some(row.input) != input).map(|row| (row.input, number)));
+        }
+        for (input, number) in rows.iter()?.zip(1..).take_while(|_| !displaced.is_empty()) {
+            let input = input?.value;
+            if let (Some(old), None) = (displaced.get(&Digest::of(&input)), self.output(number, &input)?) {
+                return Err(format!(
+                    "row {old} has succeeded and is now row {number}, so it would run again\n\
+                     Keep each row in its place: mend a bad one there, and add new ones at the end."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// No row from this number on has succeeded.
+    pub(super) fn end(&self) -> usize {
+        self.0.as_ref().map_or(0, |(_, offsets)| offsets.len())
+    }
+
+    pub(super) fn output(&mut self, number: usize, input: &Data) -> Result<Option<Data>, String> {
+        Ok(self.row(number)?.filter(|row| row.input == Digest::of(input)).map(|row| row.output))
+    }
+
+    fn row(&mut self, number: usize) -> Result<Option<Row>, String> {
+        let Some((reader, offsets)) = &mut self.0 else { return Ok(None) };
+        let Some(&offset) = offsets.get(number).filter(|offset| **offset > 0) else { return Ok(None) };
+        reader.seek(offset)?;
+        Ok(if let Some(Record::Row(row)) = reader.read()? { Some(row) } else { None })
+    }
+}
