@@ -44,5 +44,6 @@ except (OSError, ValueError) as error:
 tree = ast.parse(source)
 names: "dict[str, object]" = {each.get_name(): None for each in symbols if each.is_assigned() or each.is_imported()}
 names |= {node.name: described(node) for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
-names |= {"*": None for node in ast.walk(tree) if isinstance(node, ast.alias) and node.name == "*"}
+if any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree)):
+    names["*"] = None
 print(json.dumps(names))

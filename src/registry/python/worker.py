@@ -50,7 +50,7 @@ def answer(path: str, name: str, argument: Any) -> str:
 
             result = asyncio.run(result)
         return json.dumps({"Ok": result}, default=str, allow_nan=False)
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - any failure is the call's answer
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
         lines = traceback.format_exception_only(type(error), error) + traceback.format_list(frames[-3:])
         return json.dumps({"Err": "".join(lines).replace(os.path.dirname(path) + os.sep, "").rstrip()})

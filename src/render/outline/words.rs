@@ -50,6 +50,13 @@ impl Words for Count {
     }
 }
 
+fn up_to(most: &Count, noun: &str) -> String {
+    match most {
+        Count::Fixed(number) => format!("up to {}", count(*number as u64, noun)),
+        computed => format!("up to {} {noun}s", computed.words()),
+    }
+}
+
 impl Words for Budget {
     fn words(&self) -> String {
         let caps = [
@@ -94,9 +101,9 @@ pub(super) fn detail(node: &Node) -> String {
         Node::Ask(question, _) => question.as_ref().map(Template::words),
         Node::Plan(plan) => Some(plan.goal.words()),
         Node::Use(used) => Some(used.file.clone()),
-        Node::Optimize(optimize) => Some(format!("up to {} attempts", optimize.most_attempts.words())),
+        Node::Optimize(optimize) => Some(up_to(&optimize.most_attempts, "attempt")),
         Node::BestOf(best_of) => best_of.samples.as_ref().map(|samples| format!("{} samples", samples.words())),
-        Node::Graph(graph) => Some(format!("up to {} steps", graph.most_steps.words())),
+        Node::Graph(graph) => Some(up_to(&graph.most_steps, "step")),
         Node::ForEach(for_each) => {
             let items = match &for_each.items {
                 Items::Over(bound) => format!("over {}", bound.words()),
