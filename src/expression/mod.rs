@@ -58,11 +58,12 @@ impl Expression {
             let help = source.contains("{{").then(|| "this is an expression already: leave out the `{{ }}`".into());
             mistake(format!("invalid expression: {}", error.detail().unwrap_or("it cannot be parsed")), help)
         };
-        // A chain of operators is a tree as deep as it is long.
-        stacker::maybe_grow((1 << 20) + source.len() * 2048, 48 << 20, || {
+        // Each byte may be a level of the parser's recursion.
+        stacker::maybe_grow((1 << 20) + source.len() * (32 << 10), 48 << 20, || {
             let tree = parse_expr(source).map_err(invalid)?;
             let (program, reads) = rewrite::strict(&tree)?;
-            let body = match rewrite::path(&tree) {
+            // `null` looks like a name, and reads none.
+            let body = match rewrite::path(&tree).filter(|_| !reads.is_empty()) {
                 Some(fields) => Body::Path(fields),
                 None => Body::Program(environment::get().compile_expression_owned(program).map_err(invalid)?),
             };

@@ -59,7 +59,13 @@ impl Writer {
         match tree {
             Expr::Var(variable) => self.read(variable.id, None),
             Expr::Const(constant) if constant.value.is_none() => "none".into(),
-            Expr::Const(constant) => serde_json::json!(constant.value).to_string(),
+            Expr::Const(constant) => {
+                let written = serde_json::to_value(&constant.value).unwrap_or_default();
+                if written.is_null() {
+                    self.fail("this number is too large to hold".into(), None, &constant.value.to_string());
+                }
+                written.to_string()
+            }
             Expr::GetAttr(_) | Expr::GetItem(_) => self.field(tree, true),
             Expr::Slice(slice) => {
                 let subject = self.operand(&slice.expr);

@@ -21,7 +21,8 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         enforce_alias_anchor_ratio: false,
     };
     let options = serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
-    match serde_saphyr::from_str_with_options::<Spanned<Shape>>(text, options).map(tree) {
+    // The parser reads a nested key by a recursion of its own, in which the stack cannot be grown.
+    match stacker::grow(64 << 20, || serde_saphyr::from_str_with_options::<Spanned<Shape>>(text, options)).map(tree) {
         Ok(Tree { shape: Shape::Scalar(Value::Null), .. }) => Ok(None),
         Ok(tree) => Ok(Some(tree)),
         Err(error) if error.budget_breach().is_some() => Err((

@@ -99,3 +99,16 @@ fn recordings() {
         execute(&flow, &registry).replay(&file).await.map_err(|error| error.to_string()).is_ok()
     });
 }
+
+#[test]
+fn a_yaml_key_may_nest_as_deep_as_a_value() {
+    let text = format!("with: {}a{}", "{".repeat(500), "}".repeat(500));
+    assert!(text.parse::<Flow>().unwrap_err().to_string().contains("invalid YAML"));
+}
+
+#[test]
+fn a_short_expression_may_nest_deep() {
+    for source in ["(".repeat(300), format!("input{}", ".a".repeat(150)) + " or 1"] {
+        assert!(execute(&value(format!("{{{{ {source} }}}}")), &Registry::new()).blocking().is_err());
+    }
+}
