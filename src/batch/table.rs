@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::rows::{Input, Inputs, unreadable};
 use crate::data::text::excerpt;
-use crate::data::{Schema, from_json_or_text};
+use crate::data::{Schema, from_json_or_text, whole_number};
 
 /// How many records decide the separator and the header.
 const SAMPLE: usize = 20;
@@ -215,10 +215,6 @@ fn number(text: &str, separator: u8) -> Option<Value> {
         return None;
     }
     let text = text.replace('−', "-").replace(',', if separator == b',' { "," } else { "." });
-    // `12.0` and `1.2E+03` are whole numbers too, as far as a float is exact.
-    let of_float = |float: f64| match float.fract() == 0.0 && float.abs() < 1e15 {
-        true => Some((float as i64).into()),
-        false => serde_json::Number::from_f64(float).map(Value::from),
-    };
+    let of_float = |float| whole_number(float).or_else(|| serde_json::Number::from_f64(float).map(Value::from));
     text.parse::<i64>().map(Value::from).ok().or_else(|| text.parse().ok().and_then(of_float))
 }

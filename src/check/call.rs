@@ -172,10 +172,7 @@ impl Checker<'_> {
 
     fn nested(&mut self, call: &Call, at: &At) -> Vec<Guarded<Step>> {
         let flows = if let Some(Input::Flows(flows)) = &call.input { &flows[..] } else { &[] };
-        let steps = flows.iter().enumerate().map(|(index, flow)| {
-            self.guarded(flow, |checker| checker.hidden(|checker| checker.step(flow, at, at.path.child(index))))
-        });
-        steps.collect()
+        self.guarded_children(flows, at)
     }
 
     /// A postprocessor is looked for among the definitions, then in `func.py`, then among the built-ins.

@@ -181,8 +181,8 @@ impl<'a> Checker<'a> {
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
         self.providers.extend(registry.providers.clone());
         self.prices.extend(registry.prices.clone());
-        let warnings = self.verdict().unwrap_or_else(|problems| problems);
-        let Self { providers, prices, needs, files, .. } = self;
+        let Self { providers, prices, needs, files, problems, .. } = self;
+        let warnings = problems.into();
         let files = files.into_values().map(|loaded| loaded.source.clone()).collect();
         Checked {
             root,
@@ -278,6 +278,14 @@ impl<'a> Checker<'a> {
         let earlier = self.agents_called.len();
         let inner = check(self);
         Guarded { inner, digest: Digest::of(&(flow, &self.agents_called[earlier..])) }
+    }
+
+    /// The nodes of an `input`, any of which may fail or not run, so that their names are hidden afterwards.
+    fn guarded_children(&mut self, flows: &[Flow], at: &At) -> Vec<Guarded<Step>> {
+        let steps = flows.iter().enumerate().map(|(index, flow)| {
+            self.guarded(flow, |checker| checker.hidden(|checker| checker.step(flow, at, at.path.child(index))))
+        });
+        steps.collect()
     }
 
     fn error(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {

@@ -139,10 +139,7 @@ impl Checker<'_> {
             (2.., Some(_)) => _ = self.error(at, "n", "`n` goes with one node, not with a list of them"),
             _ => {}
         }
-        let candidates = best_of.input.iter().enumerate().map(|(index, flow)| {
-            self.guarded(flow, |checker| checker.hidden(|checker| checker.step(flow, at, at.path.child(index))))
-        });
-        let candidates = candidates.collect();
+        let candidates = self.guarded_children(&best_of.input, at);
         let BestOf { criteria, score, judge, model, .. } = best_of;
         let judge = self.judge(
             Judging {

@@ -46,7 +46,7 @@ pub(super) fn heading(question: &Question) -> String {
 }
 
 pub(super) fn shown(question: &Question) -> String {
-    question.value.as_str().map_or_else(|| format!("{:#}", *question.value), String::from)
+    crate::data::as_indented_text(&question.value)
 }
 
 /// The options of `resume` that answer it.

@@ -10,4 +10,4 @@ pub(crate) use digest::Digest;
 pub(crate) use extract::{find_json, set_apart};
 pub(crate) use schema::Schema;
 pub use shared::Data;
-pub(crate) use shared::{as_text, described, from_json_or_text, type_name};
+pub(crate) use shared::{as_indented_text, as_text, described, from_json_or_text, type_name, whole_number};

@@ -78,6 +78,16 @@ pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
+/// As [`as_text`], with JSON indented for a person.
+pub(crate) fn as_indented_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| format!("{value:#}"), String::from)
+}
+
+/// `12.0` and `1.2E+03` are whole numbers too, as far as a float is exact.
+pub(crate) fn whole_number(float: f64) -> Option<Value> {
+    (float.fract() == 0.0 && float.abs() < 1e15).then(|| (float as i64).into())
+}
+
 /// The JSON that `text` spells, or else the text.
 pub(crate) fn from_json_or_text(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| text.into())

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Loader;
 use crate::data::text::{excerpt, suggest};
+use crate::data::whole_number;
 use crate::source::{Diagnostic, Entry, Place, Shape, Tree};
 
 /// The keys of an object that are still to be read.
@@ -67,8 +68,7 @@ impl Loader<'_> {
     /// As [`Self::value`]. To JSON Schema `2.0` is a whole number, so it is one here.
     fn setting(&mut self, tree: Tree) -> Value {
         let value = self.value(tree);
-        let whole = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15);
-        whole.map_or(value, |number| (number as i64).into())
+        value.as_f64().filter(|_| value.is_f64()).and_then(whole_number).unwrap_or(value)
     }
 
     /// The value of `key`. Null counts as not given.

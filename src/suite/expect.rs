@@ -184,7 +184,7 @@ fn equal(left: &Value, right: &Value) -> bool {
 }
 
 fn shown(value: &Value) -> String {
-    excerpt(&value.as_str().map_or_else(|| format!("{value:#}"), String::from), 2000).into()
+    excerpt(&crate::data::as_indented_text(value), 2000).into()
 }
 
 fn texts(texts: &Option<OneOrMany>) -> impl Iterator<Item = &String> {

@@ -6,14 +6,14 @@ mod redis;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::data::Digest;
-use crate::journal::private_folder;
+use crate::journal::{now_ms, private_folder};
 use crate::model::Reply;
 
 const MEMORY_BYTES: u64 = 256 << 20;
@@ -41,10 +41,6 @@ struct Entry {
     stored: u64,
     expires: u64,
     reply: Reply,
-}
-
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 impl Cache {
@@ -78,7 +74,7 @@ impl Cache {
             std::fs::read(file)
                 .ok()
                 .and_then(|bytes| serde_json::from_slice::<Entry>(&bytes).ok())
-                .is_some_and(|entry| entry.expires <= now())
+                .is_some_and(|entry| entry.expires <= now_ms())
         };
         files.filter(has_expired).map(|file| std::fs::remove_file(file).map(|()| 1)).sum()
     }
@@ -100,14 +96,14 @@ impl Cache {
             }
         };
         let entry: Entry = serde_json::from_slice(&self.guarded(read, warn).await??).ok()?;
-        (now() < entry.expires.min(entry.stored.saturating_add(self.lifetime_ms()))).then_some(entry.reply)
+        (now_ms() < entry.expires.min(entry.stored.saturating_add(self.lifetime_ms()))).then_some(entry.reply)
     }
 
     pub(super) async fn put(&self, key: Digest, reply: &Reply, warn: &(dyn Fn(String) + Sync)) {
         let write = async {
             let bytes = serde_json::to_vec(&Entry {
-                stored: now(),
-                expires: now() + self.lifetime_ms(),
+                stored: now_ms(),
+                expires: now_ms() + self.lifetime_ms(),
                 reply: reply.clone(),
             })?;
             match &*self.backend {
