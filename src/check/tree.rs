@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::Planner;
 use crate::data::{Data, Digest, Schema};
 use crate::expression::{Bound, JsonTemplate, Slot, Template};
-use crate::flow::{Budget, Call};
+use crate::flow::{Budget, Call, Segment};
 use crate::model::{Request, ToolSpec};
 use crate::registry::{Callee, CustomAgent, Server};
 use crate::source::Origin;
@@ -91,6 +91,42 @@ impl Node {
             Self::Retry(retry) => Some(&retry.body.inner),
             Self::Fallback(first, _) => Some(&first.inner),
             _ => None,
+        }
+    }
+
+    /// The steps that this holds itself, in written order, each with the end of its path.
+    pub fn parts(&self) -> Vec<(Segment, &Step)> {
+        fn listed<'a>(field: &'static str, steps: impl IntoIterator<Item = &'a Step>) -> Vec<(Segment, &'a Step)> {
+            steps.into_iter().enumerate().map(|(index, step)| (Segment::Index(field, index), step)).collect()
+        }
+        fn judged<'a>(mut parts: Vec<(Segment, &'a Step)>, judge: &'a Judge) -> Vec<(Segment, &'a Step)> {
+            if let Judge::Flow(flow) = judge {
+                parts.push((Segment::Field("judge"), flow));
+            }
+            parts
+        }
+        let only = |field, step| vec![(Segment::Field(field), step)];
+        match self {
+            Self::Custom(custom) => listed("input", custom.nested.iter().map(|nested| &nested.inner)),
+            Self::Sequence(steps) => listed("input", steps),
+            Self::Parallel(parallel) => listed("input", parallel.branches.iter().map(|branch| &branch.step)),
+            Self::OneOf(one_of) => listed("input", one_of.branches.iter().map(|(_, step)| step)),
+            Self::Optimize(optimize) => judged(only("input", &optimize.body), &optimize.judge),
+            Self::BestOf(best_of) => {
+                judged(listed("input", best_of.candidates.iter().map(|candidate| &candidate.inner)), &best_of.judge)
+            }
+            Self::ForEach(for_each) => only("input", &for_each.body.step),
+            Self::Dag(dag) => listed("input", dag.tasks.iter().map(|task| &task.branch.step)),
+            Self::Graph(graph) => listed("input", graph.nodes.iter().map(|(step, _)| step)),
+            Self::Use(used) => only("flow", &used.body),
+            Self::Role(role) => only("flow", &role.body),
+            Self::Fallback(_, other) => only("fallback", other),
+            Self::Postprocess(_, functions) => listed("postprocess", functions),
+            Self::Agent(_) | Self::Function(_) | Self::Value(_) | Self::Ask(..) | Self::Plan(_) => Vec::new(),
+            Self::Context(..) | Self::Timeout(..) | Self::Retry(_) | Self::Approve(..) | Self::Confirm(..) => {
+                Vec::new()
+            }
+            Self::Set(..) | Self::Budget(..) | Self::If(..) | Self::Input(..) | Self::Wrapped(_) => Vec::new(),
         }
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn heading(question: &Question) -> String {
             format!("`{subject}` was interrupted, and may or may not have done its work on this:")
         }
     };
-    let row = crate::journal::row_of(&question.path).map(|row| format!("Row {row}: "));
+    let row = crate::flow::path_text::row_of(&question.path).map(|row| format!("Row {row}: "));
     style(row.unwrap_or_default() + &text).for_stderr().bold().to_string()
 }
 

@@ -5,6 +5,7 @@ mod document;
 mod fields;
 mod nodes;
 mod path;
+pub(crate) mod path_text;
 mod schema;
 mod serialize;
 mod wrap;
@@ -16,7 +17,7 @@ pub use document::{Agent, Allow, Document, FunctionSpec, McpServer, Price, Provi
 pub use fields::{Budget, Count, Item, Meta, Next, OnError, OnExhausted, OneOrMany, Retry, Role};
 pub use nodes::*;
 pub use path::Path;
-pub(crate) use path::{Segment, path_order};
+pub(crate) use path::Segment;
 pub(crate) use schema::Wrappers;
 
 /// A workflow: a node, which yields one JSON value, or a wrapper around another flow.

@@ -74,12 +74,18 @@ impl Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.ancestors().collect::<Vec<_>>().iter().rev().try_for_each(|path| match path.0.segment {
-            Segment::Field(name) => write!(f, "/{name}"),
-            Segment::Index(name, index) => write!(f, "/{name}/{index}"),
-            Segment::Each(name, number) => write!(f, "[{name} {number}]"),
-            Segment::Turn(name, number) => write!(f, "/{name} {number}"),
-        })
+        self.ancestors().collect::<Vec<_>>().iter().rev().try_for_each(|path| path.0.segment.fmt(f))
+    }
+}
+
+impl fmt::Display for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(name) => write!(f, "/{name}"),
+            Self::Index(name, index) => write!(f, "/{name}/{index}"),
+            Self::Each(name, number) => write!(f, "[{name} {number}]"),
+            Self::Turn(name, number) => write!(f, "/{name} {number}"),
+        }
     }
 }
 
@@ -93,19 +99,4 @@ impl Serialize for Path {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
-}
-
-/// Sorts rendered paths as a run goes through them, with concurrent ones in written order.
-pub(crate) fn path_order(path: &str) -> Vec<(usize, usize)> {
-    const FIRST: [&str; 4] = ["mcp", "confirm", "attach", "split"];
-    const LAST: [&str; 4] = ["judge", "fallback", "approve", "postprocess"];
-    let key = |segment: &str| {
-        let (name, number) = segment.split_once(' ').unwrap_or((segment, segment));
-        let rank = FIRST
-            .iter()
-            .position(|first| *first == name)
-            .or_else(|| Some(5 + LAST.iter().position(|last| *last == name)?));
-        (rank.unwrap_or(FIRST.len()), number.parse().unwrap_or(0))
-    };
-    path.split(['/', '[', ']']).filter(|segment| !segment.is_empty()).map(key).collect()
 }

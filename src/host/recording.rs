@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::data::{Data, Digest};
-use crate::flow::{Path, path_order};
+use crate::flow::Path;
+use crate::flow::path_text::path_order;
 use crate::interpret::{Answered, Chat, Failure, Handled, Host, Invocation, Question, Stop};
 use crate::model::{Reply, Request, Secrets};
 

@@ -15,7 +15,8 @@ use super::recording::{Effect, Recorded, Recording, Taped, in_lines};
 use super::reuse::{Placed, take_nearest};
 use crate::data::text::excerpt;
 use crate::data::{Data, Digest};
-use crate::flow::{Path, path_order};
+use crate::flow::Path;
+use crate::flow::path_text::{ordinals, path_order};
 use crate::interpret::{Answered, Chat, FailureKind, Handled, Host, Invocation, Question, Stop};
 use crate::model::{Reply, Usage};
 

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::record::FORMAT;
 use super::{Amount, Ending, Reader, Record, Setup};
 use crate::data::{Data, Digest};
+use crate::flow::path_text::row_of;
 use crate::interpret::{Answer, Answered, FailureKind, Handled, Outcome, Question, QuestionKind};
 use crate::model::{Reply, Usage};
 
@@ -43,11 +44,6 @@ pub(crate) struct Progress {
     /// Whether the last start has no outcome.
     pub is_open: bool,
     pub result: Option<Data>,
-}
-
-/// The row of a path that starts `[row 7]`.
-pub(crate) fn row_of(path: &str) -> Option<usize> {
-    path.strip_prefix("[row ")?.split_once(']')?.0.parse().ok()
 }
 
 impl Past {

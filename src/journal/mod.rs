@@ -7,7 +7,7 @@ mod reader;
 mod record;
 mod store;
 
-pub(crate) use history::{History, Past, Progress, row_of};
+pub(crate) use history::{History, Past, Progress};
 pub(crate) use log::Journal;
 pub(crate) use reader::Reader;
 pub use record::Status;

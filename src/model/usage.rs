@@ -35,6 +35,16 @@ impl Usage {
         if reply.cached { Self::NOTHING } else { used }
     }
 
+    /// What is left when `part`, which this includes, is taken out.
+    pub(crate) fn without(self, part: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(part.calls),
+            input_tokens: self.input_tokens.saturating_sub(part.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(part.output_tokens),
+            cost_usd: self.cost_usd.zip(part.cost_usd).map(|(whole, part)| (whole - part).max(0.0)),
+        }
+    }
+
     /// `$0.0012`
     pub(crate) fn cost(&self) -> Option<String> {
         self.cost_usd.map(|cost| match cost {

@@ -42,9 +42,6 @@ impl Most {
             Node::Function(function) => Self::function(&function.callee),
             Node::Custom(_) | Node::Plan(_) => Self::of(UNKNOWN),
             Node::Ask(..) => Self { calls: 0, asks: true },
-            Node::Sequence(steps) => Self::all(steps),
-            Node::Parallel(parallel) => Self::all(parallel.branches.iter().map(|branch| &branch.step)),
-            Node::Dag(dag) => Self::all(dag.tasks.iter().map(|task| &task.branch.step)),
             Node::OneOf(one_of) => {
                 let is_judged = one_of.branches.iter().any(|(condition, _)| matches!(condition, Condition::When(_)));
                 let branches = one_of.branches.iter().map(|(_, step)| Self::step(step));
@@ -61,15 +58,15 @@ impl Most {
                 Self::step(&for_each.body.step).times(UNKNOWN).and(Self::of(VERDICT * u64::from(splits)))
             }
             Node::Graph(graph) => Self::graph(graph),
-            Node::Use(used) => Self::step(&used.body),
-            Node::Role(role) => Self::step(&role.body),
             Node::Retry(retry) => Self::node(&retry.body.inner).times(number(&retry.times).saturating_add(1)),
-            Node::Fallback(first, other) => Self::node(&first.inner).and(Self::step(other)),
             Node::Approve(inner, _) => Self { asks: true, ..Self::node(inner).times(UNKNOWN) },
             Node::Confirm(inner, _) => Self { asks: true, ..Self::node(inner) },
-            Node::Postprocess(inner, steps) => Self::node(inner).and(Self::all(steps)),
             Node::Budget(inner, budget) => Self::node(inner).capped(budget.calls),
-            other => other.inner().map(Self::node).unwrap_or_default(),
+            // All that these hold runs once at most.
+            other => {
+                let parts = other.parts().into_iter().map(|(_, step)| step);
+                other.inner().map(Self::node).unwrap_or_default().and(Self::all(parts))
+            }
         })
     }
 

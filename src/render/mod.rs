@@ -24,9 +24,3 @@ pub(crate) use visits::mark;
 pub(crate) fn svg(root: &crate::check::tree::Step) -> Result<String, String> {
     outline(root).to_svg()
 }
-
-/// A step's path without its loop counters, which is the path of its node.
-pub(crate) fn node_path(step: &str) -> String {
-    let segments = step.split(['/', '[', ']']).filter(|segment| !segment.is_empty() && !segment.contains(' '));
-    segments.flat_map(|segment| ["/", segment]).collect()
-}

@@ -42,22 +42,15 @@ fn wrapped(node: &Node, mut figure: Figure, path: &str) -> Figure {
 }
 
 fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
-    let child = |(index, child)| step(child, format!("{path}/input/{index}"));
-    let only = |child, field| vec![step(child, format!("{path}/{field}"))];
-    let (kind, parts, links): (_, Vec<_>, _) = match node {
-        Node::Agent(_) | Node::Plan(_) => (Kind::Model, vec![], vec![]),
-        Node::Function(_) => (Kind::Function, vec![], vec![]),
-        Node::Ask(..) => (Kind::Person, vec![], vec![]),
-        Node::Sequence(steps) => (Kind::Sequence, steps.iter().enumerate().map(child).collect(), chain(steps.len())),
-        Node::Parallel(parallel) => {
-            let steps = parallel.branches.iter().map(|branch| &branch.step);
-            (Kind::Concurrent, steps.enumerate().map(child).collect(), fan(parallel.branches.len()))
-        }
-        Node::Custom(custom) if custom.nested.is_empty() => (Kind::Function, vec![], vec![]),
-        Node::Custom(custom) => {
-            let steps = custom.nested.iter().map(|nested| &nested.inner);
-            (Kind::Nested, steps.enumerate().map(child).collect(), fan(custom.nested.len()))
-        }
+    let mut parts: Vec<_> = node.parts().into_iter().map(|(end, part)| step(part, format!("{path}{end}"))).collect();
+    let (kind, links) = match node {
+        Node::Agent(_) | Node::Plan(_) => (Kind::Model, vec![]),
+        Node::Function(_) => (Kind::Function, vec![]),
+        Node::Ask(..) => (Kind::Person, vec![]),
+        Node::Sequence(_) => (Kind::Sequence, chain(parts.len())),
+        Node::Parallel(_) | Node::ForEach(_) => (Kind::Concurrent, fan(parts.len())),
+        Node::Custom(_) if parts.is_empty() => (Kind::Function, vec![]),
+        Node::Custom(_) | Node::Use(_) | Node::Role(_) => (Kind::Nested, fan(parts.len())),
         Node::OneOf(one_of) => {
             let links = one_of.branches.iter().enumerate().flat_map(|(index, (condition, _))| {
                 let label = match condition {
@@ -67,39 +60,23 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
                 };
                 [Link::new(Start, Part(index)).labelled(&label), Link::new(Part(index), Finish)]
             });
-            (
-                Kind::Choice,
-                one_of.branches.iter().map(|(_, step)| step).enumerate().map(child).collect(),
-                links.collect(),
-            )
+            (Kind::Choice, links.collect())
         }
         Node::Optimize(optimize) => {
-            let mut parts = only(&optimize.body, "input");
-            parts.push(judge(&optimize.judge, "until", path));
+            parts.extend(judge(&optimize.judge, "until", path));
             let again = Link::new(Part(1), Part(0)).labelled("again");
-            (Kind::Loop, parts, chain(2).into_iter().chain([again]).collect())
+            (Kind::Loop, chain(2).into_iter().chain([again]).collect())
         }
         Node::BestOf(best_of) => {
-            let (last, steps) = (best_of.candidates.len(), best_of.candidates.iter().map(|guarded| &guarded.inner));
-            let parts = steps.enumerate().map(child).chain([judge(&best_of.judge, "score", path)]);
+            parts.extend(judge(&best_of.judge, "score", path));
+            let last = best_of.candidates.len();
             let links = (0..last).flat_map(|index| [Link::new(Start, Part(index)), Link::new(Part(index), Part(last))]);
-            (Kind::Choice, parts.collect(), links.chain([Link::new(Part(last), Finish)]).collect())
+            (Kind::Choice, links.chain([Link::new(Part(last), Finish)]).collect())
         }
-        Node::ForEach(for_each) => (Kind::Concurrent, only(&for_each.body.step, "input"), chain(1)),
-        Node::Dag(dag) => (
-            Kind::Dag,
-            dag.tasks.iter().map(|task| &task.branch.step).enumerate().map(child).collect(),
-            dependencies(dag),
-        ),
-        Node::Graph(graph) => {
-            let mut parts = graph.nodes.iter().map(|(step, _)| step).enumerate().map(child).collect();
-            let links = graph::links(graph, &figure.agent, &mut parts);
-            (Kind::Graph, parts, links)
-        }
-        Node::Use(used) => (Kind::Nested, only(&used.body, "flow"), chain(1)),
-        Node::Role(role) => (Kind::Nested, only(&role.body, "flow"), chain(1)),
-        _ if figure.agent == "value" => (Kind::Value, vec![], vec![]),
-        _ => (Kind::Unknown, vec![], vec![]),
+        Node::Dag(dag) => (Kind::Dag, dependencies(dag)),
+        Node::Graph(graph) => (Kind::Graph, graph::links(graph, &figure.agent, &mut parts)),
+        _ if figure.agent == "value" => (Kind::Value, vec![]),
+        _ => (Kind::Unknown, vec![]),
     };
     if figure.detail.is_empty() && kind != Kind::Unknown {
         figure.detail = one_line(&words::detail(node));
@@ -107,14 +84,14 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
     Figure { kind, links: if parts.is_empty() { vec![] } else { links }, parts, ..figure }
 }
 
-/// `keyword` names a judge that is an expression.
-fn judge(judge: &Judge, keyword: &str, path: &str) -> Figure {
+/// The figure of a judge that is no step. `keyword` names one that is an expression.
+fn judge(judge: &Judge, keyword: &str, path: &str) -> Option<Figure> {
     let (path, agent, detail) = match judge {
-        Judge::Flow(flow) => return step(flow, format!("{path}/judge")),
+        Judge::Flow(_) => return None,
         Judge::Criteria { criteria, .. } => (format!("{path}/judge"), "judge", criteria.words()),
         Judge::Expression(bound) => (String::new(), keyword, bound.words()),
     };
-    Figure { path, kind: Kind::Judge, agent: agent.into(), detail: one_line(&detail), ..Figure::default() }
+    Some(Figure { path, kind: Kind::Judge, agent: agent.into(), detail: one_line(&detail), ..Figure::default() })
 }
 
 fn chain(length: usize) -> Vec<Link> {

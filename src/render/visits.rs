@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::figure::{End, Figure, Kind, Link, Status, Style, Visit};
-use super::node_path;
+use crate::flow::path_text::node_path;
 use crate::interpret::Outcome;
 use crate::model::Usage;
 use crate::run::story::{Scene, Story};
@@ -131,13 +131,6 @@ fn count(visit: &mut Visit, status: Status, ms: u64, usage: Usage) {
 impl Visit {
     /// Less the time and usage of `part`.
     fn without(self, part: &Self) -> Self {
-        let (ours, theirs) = (self.usage, part.usage);
-        let usage = Usage {
-            calls: ours.calls.saturating_sub(theirs.calls),
-            input_tokens: ours.input_tokens.saturating_sub(theirs.input_tokens),
-            output_tokens: ours.output_tokens.saturating_sub(theirs.output_tokens),
-            cost_usd: ours.cost_usd.zip(theirs.cost_usd).map(|(ours, theirs)| (ours - theirs).max(0.0)),
-        };
-        Self { time: self.time.saturating_sub(part.time), usage, ..self }
+        Self { time: self.time.saturating_sub(part.time), usage: self.usage.without(part.usage), ..self }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::trace;
 use crate::data::{Data, as_text};
-use crate::flow::path_order;
+use crate::flow::path_text::path_order;
 use crate::interpret::{Failure, Outcome, Question, Step};
 use crate::journal::{Status, StepRecord};
 use crate::model::Usage;

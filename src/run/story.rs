@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::result::{named_steps, report};
 use super::trace::{Line, arrange};
 use crate::data::Data;
+use crate::flow::path_text::row_of;
 use crate::interpret::{Answered, Outcome};
-use crate::journal::{Past, Reader, Record, Status, StepRecord, Store, row_of};
+use crate::journal::{Past, Reader, Record, Status, StepRecord, Store};
 use crate::model::{Reply, Request};
 
 pub(crate) struct Story {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::data::text::excerpt;
-use crate::flow::path_order;
+use crate::flow::path_text::{is_counter, is_within, path_order, segments};
 use crate::interpret::{Outcome, Step};
 use crate::journal::StepRecord;
 
@@ -32,15 +32,10 @@ pub(crate) fn arrange<T>(mut items: Vec<T>, path: impl Fn(&T) -> &str) -> Vec<Li
 /// What tells the step at `path` from others of the same node beneath `parent`.
 pub(crate) fn place(path: &str, parent: &str) -> String {
     let is_telling = |segment: &&str| {
-        (segment.contains(' ') || ["judge", "fallback", "postprocess"].contains(segment))
+        (is_counter(segment) || ["judge", "fallback", "postprocess"].contains(segment))
             && !["try 1", "draft 1"].contains(segment)
     };
-    path[parent.len()..].split(['/', '[', ']']).filter(is_telling).collect::<Vec<_>>().join(", ")
-}
-
-/// Whether `path` is `ancestor` or beneath it.
-pub(crate) fn is_within(path: &str, ancestor: &str) -> bool {
-    path.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']))
+    segments(&path[parent.len()..]).filter(is_telling).collect::<Vec<_>>().join(", ")
 }
 
 /// `item 7: draft (writer)`

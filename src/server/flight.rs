@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use crate::flow::path_text::remove_within;
 use crate::interpret::{Event, Question, StepId};
 use crate::journal::{Journal, now_ms};
 use crate::run::Options;
-use crate::run::trace::is_within;
 
 #[derive(Default)]
 pub(super) struct Flight {
@@ -87,13 +87,8 @@ impl State {
                 self.running.insert(step.path.to_string(), running);
             }
             Event::Skipped(step) => _ = self.running.remove(&step.path.to_string()),
-            Event::Finished(step) => {
-                // What still ran beneath it was cancelled. A path goes on with `/` or `[`, and `\` sorts after both.
-                let path = step.id.path.to_string();
-                self.running
-                    .extract_if(path.clone()..format!("{path}\\"), |other, _| is_within(other, &path))
-                    .for_each(drop);
-            }
+            // What still ran beneath it was cancelled.
+            Event::Finished(step) => remove_within(&mut self.running, &step.id.path.to_string()),
             Event::Text { path, text } => {
                 if let Some(running) = self.running.get_mut(&path.to_string()) {
                     running.text += text;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::Case;
 use crate::data::Data;
-use crate::flow::path_order;
+use crate::flow::path_text::path_order;
 use crate::interpret::Event;
 use crate::run::{Error, Run};
 use crate::source::Diagnostics;

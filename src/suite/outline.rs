@@ -7,7 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::check::Checked;
-use crate::check::tree::{Judge, Node, Site, Step, Tools};
+use crate::check::tree::{Node, Site, Step, Tools};
+use crate::flow::path_text::{is_counter, segments};
 use crate::interpret::{self, Outcome};
 use crate::limits::with_stack;
 use crate::run::trace::label;
@@ -64,7 +65,7 @@ impl Outline {
     pub(super) fn trail<'a>(&'a self, path: &'a str) -> Trail<'a> {
         let (mut trail, mut place) = (Trail::default(), String::new());
         for segment in segments(path) {
-            if segment.contains(' ') {
+            if is_counter(segment) {
                 trail.counters.push(segment);
                 continue;
             }
@@ -92,57 +93,21 @@ impl Outline {
     }
 
     fn node(&mut self, node: &Node, path: &str, parent: Option<usize>) {
-        fn listed<'a>(field: &str, steps: impl Iterator<Item = &'a Step>) -> Vec<(String, &'a Step)> {
-            steps.enumerate().map(|(index, step)| (format!("{field}/{index}"), step)).collect()
-        }
-        fn judged<'a>(mut steps: Vec<(String, &'a Step)>, judge: &'a Judge) -> Vec<(String, &'a Step)> {
-            steps.extend(if let Judge::Flow(flow) = judge { Some(("judge".into(), flow)) } else { None });
-            steps
-        }
-        let (inner, children): (Option<&Node>, _) = match node {
+        match node {
             Node::Agent(agent) => {
                 let callees = agent.tools.iter().filter_map(|tools| match tools {
                     Tools::One(tool) => Some(&tool.callee),
                     Tools::Mcp(_, only) => only.as_ref(),
                 });
-                return self.functions.extend(callees.map(|callee| callee.name.clone()));
+                self.functions.extend(callees.map(|callee| callee.name.clone()));
             }
-            Node::Function(function) => return self.functions.extend([function.callee.name.clone()]),
-            Node::Plan(plan) => return self.functions.extend(plan.planner.allowed().iter().cloned()),
-            Node::Value(_) | Node::Ask(..) => return,
-            Node::Wrapped(inner) => return self.node(inner, &format!("{path}/input"), parent),
-            Node::Custom(custom) => (None, listed("input", custom.nested.iter().map(|nested| &nested.inner))),
-            Node::Sequence(steps) => (None, listed("input", steps.iter())),
-            Node::Parallel(parallel) => (None, listed("input", parallel.branches.iter().map(|branch| &branch.step))),
-            Node::OneOf(one_of) => (None, listed("input", one_of.branches.iter().map(|(_, step)| step))),
-            Node::Dag(dag) => (None, listed("input", dag.tasks.iter().map(|task| &task.branch.step))),
-            Node::Graph(graph) => (None, listed("input", graph.nodes.iter().map(|(step, _)| step))),
-            Node::Optimize(optimize) => (None, judged(vec![("input".into(), &optimize.body)], &optimize.judge)),
-            Node::BestOf(best_of) => {
-                (None, judged(listed("input", best_of.candidates.iter().map(|each| &each.inner)), &best_of.judge))
-            }
-            Node::ForEach(for_each) => (None, vec![("input".into(), &for_each.body.step)]),
-            Node::Use(used) => (None, vec![("flow".into(), &used.body)]),
-            Node::Role(role) => (None, vec![("flow".into(), &role.body)]),
-            Node::Retry(retry) => (Some(&retry.body.inner), Vec::new()),
-            Node::Fallback(first, other) => (Some(&first.inner), vec![("fallback".into(), &**other)]),
-            Node::Postprocess(inner, functions) => (Some(inner), listed("postprocess", functions.iter())),
-            Node::Context(inner, _)
-            | Node::Timeout(inner, _)
-            | Node::Approve(inner, _)
-            | Node::Confirm(inner, _)
-            | Node::Set(inner, _)
-            | Node::Budget(inner, _)
-            | Node::If(inner, _)
-            | Node::Input(inner, _) => (Some(inner), Vec::new()),
-        };
-        inner.into_iter().for_each(|inner| self.node(inner, path, parent));
-        children.into_iter().for_each(|(field, step)| self.step(step, format!("{path}/{field}"), parent));
+            Node::Function(function) => self.functions.extend([function.callee.name.clone()]),
+            Node::Plan(plan) => self.functions.extend(plan.planner.allowed().iter().cloned()),
+            Node::Wrapped(inner) => self.node(inner, &format!("{path}/input"), parent),
+            other => other.inner().into_iter().for_each(|inner| self.node(inner, path, parent)),
+        }
+        node.parts().into_iter().for_each(|(segment, step)| self.step(step, format!("{path}{segment}"), parent));
     }
-}
-
-fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split(['/', '[', ']']).filter(|segment| !segment.is_empty())
 }
 
 /// A node as it is written, however often it is used. A postprocessor has the place of its node.

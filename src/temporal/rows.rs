@@ -150,7 +150,7 @@ impl<'a> RemoteRows<'a> {
         let mut paid = self.paid.lock();
         let before = paid.entry(number).or_default();
         let now = past.map_or(*before, |past| (past.usage, past.spent.get("").map_or(0.0, |spent| spent.usd)));
-        let (usage, usd) = (since(before.0, now.0), (now.1 - before.1).max(0.0));
+        let (usage, usd) = (now.0.without(before.0), (now.1 - before.1).max(0.0));
         *before = now;
         self.ledger.count(usage);
         self.purse.spend(usd);
@@ -171,15 +171,6 @@ impl<'a> RemoteRows<'a> {
             Part::Row { batch, .. } => Part::Row { batch: batch.clone(), number },
             other => other.clone(),
         }
-    }
-}
-
-fn since(before: Usage, now: Usage) -> Usage {
-    Usage {
-        calls: now.calls.saturating_sub(before.calls),
-        input_tokens: now.input_tokens.saturating_sub(before.input_tokens),
-        output_tokens: now.output_tokens.saturating_sub(before.output_tokens),
-        cost_usd: now.cost_usd.map(|cost| (cost - before.cost_usd.unwrap_or(0.0)).max(0.0)),
     }
 }
 

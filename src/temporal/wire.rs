@@ -10,6 +10,7 @@ use temporalio_common::data_converters::{
 };
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
+use crate::flow::path_text::row_of;
 use crate::flow::{Path, Segment};
 use crate::limits::with_stack;
 
@@ -46,8 +47,7 @@ impl<T: DeserializeOwned> TemporalDeserializable for Wire<T> {
 
 /// The path that is displayed as `text`.
 pub(super) fn path(text: &str) -> Path {
-    let row = text.strip_prefix("[row ").and_then(|rest| rest.split_once(']')?.0.parse().ok());
-    let (mut path, mut rest) = (Path::root(row), text.split_once("/flow").unwrap_or_default().1);
+    let (mut path, mut rest) = (Path::root(row_of(text)), text.split_once("/flow").unwrap_or_default().1);
     while let Some(opening) = rest.chars().next() {
         rest = &rest[opening.len_utf8()..];
         let (segment, after) = rest.split_at(rest.find(['/', '[']).unwrap_or(rest.len()));
