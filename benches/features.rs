@@ -39,6 +39,8 @@ const FEATURES: &[Feature] = &[
     Feature { name: "resume, effects", size: 10_000, prepare: parked, commands: &["run flow.json --input-file input.json --run-id r", "resume r --value yes"], in_library: false },
     Feature { name: "show, effects", size: 10_000, prepare: calls, commands: &["run flow.json --input-file input.json --run-id r", "show r"], in_library: false },
     Feature { name: "replay, effects", size: 2_000, prepare: calls, commands: &["run flow.json --input-file input.json --record r.json", "run flow.json --input-file input.json --replay r.json"], in_library: false },
+    Feature { name: "replay, equal requests", size: 2_000, prepare: equal, commands: &["run flow.json --input-file input.json --record r.json", "run flow.json --input-file input.json --replay r.json"], in_library: false },
+    Feature { name: "resume a batch, rows half waiting", size: 10_000, prepare: half_waiting, commands: &["batch flow.json --rows rows.csv --out out.jsonl --run-id r", "resume r --yes"], in_library: false },
     Feature { name: "runs, stored runs", size: 10_000, prepare: stored, commands: &["runs"], in_library: false },
     Feature { name: "test, cases", size: 100, prepare: cases, commands: &["test"], in_library: false },
     Feature { name: "batch, rows", size: 2_000, prepare: rows, commands: &["batch flow.json --rows rows.csv --out out.jsonl"], in_library: false },
@@ -77,6 +79,18 @@ fn steps_in_yaml(folder: &Path, size: usize) {
 
 fn calls(folder: &Path, size: usize) {
     write(folder, each(ask()), items(size));
+}
+
+fn equal(folder: &Path, size: usize) {
+    write(folder, each(ask()), Value::from_iter(std::iter::repeat_n("Ticket", size)));
+}
+
+/// Every other row has spent from its budget and waits, until `--yes` lets it end.
+fn half_waiting(folder: &Path, size: usize) {
+    rows(folder, size);
+    let gate = json!({ "agent": "value", "with": 0, "approve": true, "if": "(input.id | int) is odd" });
+    let flow = json!({ "agent": "sequence", "input": [ask(), gate] });
+    write(folder, json!({ "budget": { "calls": 1 }, "flow": flow }), json!(null));
 }
 
 fn budgeted(folder: &Path, size: usize) {

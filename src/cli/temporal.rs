@@ -15,7 +15,7 @@ use super::{Exit, Outcome, Refusal, logs, output, person, run, show};
 use crate::data::text::inert;
 use crate::data::{Data, Schema};
 use crate::host::Ledger;
-use crate::journal::Past;
+use crate::journal::Setup;
 use crate::run::story::Story;
 use crate::run::{BatchFiles, Options, Start};
 use crate::source::{Diagnostic, Diagnostics};
@@ -228,16 +228,16 @@ async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
 }
 
 fn has_batch(store: &Store, id: &str) -> bool {
-    store.reader(id).and_then(|mut reader| Past::read(&mut reader, |_| {})).is_ok_and(|past| batch_job(&past).is_some())
+    store.reader(id).and_then(|mut reader| reader.setup()).is_ok_and(|setup| batch_job(&setup).is_some())
 }
 
-fn batch_job(past: &Past) -> Option<&Value> {
-    past.setup.job.as_ref()?.get("temporal")
+fn batch_job(setup: &Setup) -> Option<&Value> {
+    setup.job.as_ref()?.get("temporal")
 }
 
 async fn resume_batch(arguments: arguments::Resume, store: &Store) -> Outcome {
     let (journal, past) = store.reopen(&arguments.run)?;
-    let job = BatchJob::deserialize(batch_job(&past).unwrap_or(&Value::Null));
+    let job = BatchJob::deserialize(batch_job(&past.setup).unwrap_or(&Value::Null));
     let mut job = job.map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
     job.leg.approves_all |= arguments.yes;
     job.leg.answers.extend(run::answer(&arguments, &past.waiting)?);

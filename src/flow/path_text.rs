@@ -41,6 +41,11 @@ pub(crate) fn remove_within<T>(by_path: &mut BTreeMap<String, T>, ancestor: &str
     by_path.extract_if(near, |path, _| is_within(path, ancestor)).for_each(drop);
 }
 
+/// Removes the entries of one row of a batch.
+pub(crate) fn remove_row<T>(by_path: &mut BTreeMap<String, T>, row: usize) {
+    remove_within(by_path, &format!("[row {row}]"));
+}
+
 /// Sorts paths as a run goes through them, with concurrent ones in written order.
 pub(crate) fn path_order(path: &str) -> Vec<(usize, usize)> {
     const FIRST: [&str; 4] = ["mcp", "confirm", "attach", "split"];

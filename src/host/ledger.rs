@@ -1,12 +1,13 @@
 //! Budgets that hold: a call reserves its worst case before it is sent.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::flow::Budget;
+use crate::flow::path_text::remove_row;
 use crate::interpret::{Cap, Chat, FailureKind, Stop};
 use crate::journal::{Amount, Journal, Past, Record};
 use crate::model::{Reply, Route, Tokens, Usage};
@@ -27,7 +28,7 @@ pub(crate) struct Ledger {
 #[derive(Default)]
 struct Books {
     /// By the id of their cap.
-    accounts: HashMap<String, Account>,
+    accounts: BTreeMap<String, Account>,
     usage: Usage,
     calls_sent: u64,
 }
@@ -136,8 +137,8 @@ impl Ledger {
     }
 
     /// Drops the accounts of a row that has ended.
-    pub fn close(&self, prefix: &str) {
-        self.books.lock().accounts.retain(|cap, _| !cap.starts_with(prefix));
+    pub fn close(&self, row: usize) {
+        remove_row(&mut self.books.lock().accounts, row);
     }
 
     /// Waits for room in all of the call's budgets. A call with no `max_tokens` gets one `part` of what is left.

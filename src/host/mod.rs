@@ -11,6 +11,7 @@ pub(crate) mod courier;
 mod journalled;
 mod ledger;
 mod live;
+mod placed;
 mod recording;
 mod replay;
 mod reuse;

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::Live;
+use super::placed::Placed;
 use super::recording::{Effect, Recorded, Recording, Taped, in_lines};
-use super::reuse::{Placed, take_nearest};
 use crate::data::text::excerpt;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
@@ -34,34 +34,28 @@ pub(crate) struct Replay {
 
 /// The outcomes of one kind of effect.
 struct Tape<T> {
-    /// Each is taken once.
     outcomes: Mutex<Placed<Taped<T>>>,
     requests: Vec<(String, Value)>,
 }
 
 impl<T: Clone> Tape<T> {
     fn new() -> Self {
-        Self { outcomes: Mutex::default(), requests: Vec::new() }
+        Self { outcomes: Placed::new().into(), requests: Vec::new() }
     }
 
     fn add(&mut self, path: String, request: Value, outcome: Taped<T>) {
-        self.outcomes.get_mut().entry(Digest::of(&request)).or_default().push((path.clone(), outcome));
+        self.outcomes.get_mut().add(Self::key(&request, &path), path.clone(), outcome);
         self.requests.push((path, request));
     }
 
-    /// An equal request at another path will do, if its counters are the same.
     fn take(&self, path: &Path, request: &Value) -> Option<Taped<T>> {
-        let mut outcomes = self.outcomes.lock();
-        let equal = outcomes.get_mut(&Digest::of(request))?;
-        let counters = |path: &str| {
-            let is_counter = |segment: &&str| segment.contains(' ') && !segment.ends_with(" 1");
-            path.split(['/', '[']).filter(is_counter).map(String::from).collect::<Vec<_>>()
-        };
-        let wanted = counters(&path.to_string());
-        let mut fitting: Vec<_> = equal.extract_if(.., |(other, _)| counters(other) == wanted).collect();
-        let taken = take_nearest(&mut fitting, path);
-        equal.append(&mut fitting);
-        taken
+        let path = path.to_string();
+        self.outcomes.lock().take(Self::key(request, &path), path)
+    }
+
+    /// An equal request at another path will do, if its counters are the same.
+    fn key(request: &Value, path: &str) -> Digest {
+        Digest::of(&(request, ordinals(path)))
     }
 
     /// How `request` differs from the most alike in the recording.

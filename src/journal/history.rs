@@ -1,11 +1,10 @@
 //! What a journal says has happened, arranged for going on from there.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::record::FORMAT;
 use super::{Amount, Ending, Reader, Record, Setup};
 use crate::data::{Data, Digest};
-use crate::flow::path_text::row_of;
+use crate::flow::path_text::{remove_row, row_of};
 use crate::interpret::{Answer, Answered, FailureKind, Handled, Outcome, Question, QuestionKind};
 use crate::model::{Reply, Usage};
 
@@ -16,9 +15,11 @@ pub(crate) struct Past {
     pub ending: Option<Ending>,
     pub error: Option<String>,
     pub waiting: Vec<Question>,
+    /// The ids that are yet to be taken out of `waiting`: one pass does for any number.
+    answered: HashSet<String>,
     pub usage: Usage,
     /// What each cap has been charged, by its id, and under the empty id the whole run.
-    pub spent: HashMap<String, Amount>,
+    pub spent: BTreeMap<String, Amount>,
     pub calls_sent: u64,
     /// By row, of a batch; only rows that have not succeeded have one.
     pub histories: HashMap<Option<usize>, History>,
@@ -49,21 +50,9 @@ pub(crate) struct Progress {
 impl Past {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
-        match reader.read()? {
-            Some(Record::Run { format: FORMAT, .. }) => {}
-            Some(Record::Run { format, .. }) => {
-                return Err(format!(
-                    "this journal has format {format}, which a later nestflow wrote; this one reads {FORMAT}"
-                ));
-            }
-            _ => return Err(reader.damaged("it does not start as a journal does")),
-        }
-        let Some(Record::Setup(setup)) = reader.read()? else {
-            return Err(reader.damaged("it ends before the run's settings"));
-        };
-        let (ending, error, waiting, usage, spent, calls_sent, histories, rows) = Default::default();
-        let mut past =
-            Self { setup: setup.into_owned(), ending, error, waiting, usage, spent, calls_sent, histories, rows };
+        let setup = reader.setup()?;
+        let (ending, error, waiting, answered, usage, spent, calls_sent, histories, rows) = Default::default();
+        let mut past = Self { setup, ending, error, waiting, answered, usage, spent, calls_sent, histories, rows };
         let mut unpaid = HashMap::new();
         while let (offset, Some(record)) = (reader.offset, reader.read()?) {
             visit(&record);
@@ -79,6 +68,7 @@ impl Past {
             }
         }
         unpaid.into_values().for_each(|(caps, worst)| past.charge(caps, Usage::UNKNOWN, worst));
+        past.drop_answered();
         Ok(past)
     }
 
@@ -93,7 +83,18 @@ impl Past {
         self.histories.entry(row_of(path)).or_default()
     }
 
-    pub fn add(&mut self, record: Record<'_>, offset: u64) {
+    /// Takes in records that were written after it was read.
+    pub fn extend<'a>(&mut self, records: impl IntoIterator<Item = Record<'a>>) {
+        records.into_iter().for_each(|record| self.add(record, 0));
+        self.drop_answered();
+    }
+
+    fn drop_answered(&mut self) {
+        let answered = std::mem::take(&mut self.answered);
+        self.waiting.retain(|question| !answered.contains(&question.id));
+    }
+
+    fn add(&mut self, record: Record<'_>, offset: u64) {
         match record {
             Record::Resumed { budget } => (self.setup.budget, self.ending, self.error) = (budget, None, None),
             Record::Chat { path, key, reply: Some(reply), error: None, .. } => {
@@ -113,7 +114,7 @@ impl Past {
             }
             Record::Unhandled { path } => _ = self.history(&path).handled.remove(&*path),
             Record::Answer { id, path, kind, answered } => {
-                self.waiting.retain(|question| question.id != id);
+                self.answered.insert(id.to_string());
                 self.history(&path).answers.insert(id.into_owned(), (kind, answered.into_owned()));
             }
             Record::Step(step) if !matches!(step.outcome, Outcome::Failed(_) | Outcome::Waiting) => {
@@ -123,10 +124,11 @@ impl Past {
                 self.rows.resize(self.rows.len().max(row.number + 1), 0);
                 self.rows[row.number] = offset;
                 self.histories.remove(&Some(row.number));
-                self.spent.retain(|cap, _| row_of(cap) != Some(row.number));
+                remove_row(&mut self.spent, row.number);
             }
             Record::Stopped { waiting, error, kind } => {
                 (self.waiting, self.error) = (waiting.into_owned(), error.map(String::from));
+                self.answered.clear();
                 if kind == Some(FailureKind::Rejected) {
                     // The rejection that failed the run is reopened. Those that were handled are not entered again.
                     let is_final = |(kind, answered): &(QuestionKind, Answered)| {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Record;
 use super::chunks::{Chunks, MARK, SHORTEST_CHUNKED, chunks};
 use super::log::PREFIX;
+use super::record::FORMAT;
+use super::{Record, Setup};
 
 trait Medium: Read + Seek + Send {}
 
@@ -39,6 +40,23 @@ impl Reader {
 
     fn new(path: &Path, lines: Box<dyn Medium>, earlier: Box<dyn Medium>) -> Self {
         Self { path: path.into(), lines: BufReader::new(lines), earlier, offset: 0, chunks: None }
+    }
+
+    /// Reads the two records that a journal starts with.
+    pub fn setup(&mut self) -> Result<Setup, String> {
+        match self.read()? {
+            Some(Record::Run { format: FORMAT, .. }) => {}
+            Some(Record::Run { format, .. }) => {
+                return Err(format!(
+                    "this journal has format {format}, which a later nestflow wrote; this one reads {FORMAT}"
+                ));
+            }
+            _ => return Err(self.damaged("it does not start as a journal does")),
+        }
+        match self.read()? {
+            Some(Record::Setup(setup)) => Ok(setup.into_owned()),
+            _ => Err(self.damaged("it ends before the run's settings")),
+        }
     }
 
     /// Goes to `offset`, which is where a record starts.
@@ -103,7 +121,7 @@ impl Reader {
         Ok(json)
     }
 
-    pub(super) fn damaged(&self, cause: impl std::fmt::Display) -> String {
+    fn damaged(&self, cause: impl std::fmt::Display) -> String {
         format!(
             "the journal {} is damaged at byte {}: {cause}\nIt has been left as it is.",
             self.path.display(),

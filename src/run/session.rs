@@ -160,10 +160,9 @@ impl<'a> Session<'a> {
         let root = Path::root(row);
         let caps =
             [Cap { id: String::new(), budget: self.budgets[0] }, Cap { id: root.to_string(), budget: self.budgets[1] }];
-        let prefix = caps[1].id.clone();
         let result =
             interpret(self.flow, input, root, caps, host, &*self.observers).instrument(self.span.clone()).await;
-        self.live.ledger.close(&prefix);
+        row.inspect(|row| self.live.ledger.close(*row));
         result
     }
 
@@ -259,10 +258,9 @@ async fn resume(
     answers: &[Record<'static>],
 ) -> Result<Arc<Journal>, Error> {
     let store = async {
-        for record in [&Record::Resumed { budget }].into_iter().chain(answers) {
-            journal.write(record)?;
-            past.add(record.clone(), 0);
-        }
+        let records = [&[Record::Resumed { budget }], answers].concat();
+        records.iter().try_for_each(|record| journal.write(record))?;
+        past.extend(records);
         if answers.is_empty() { Ok(()) } else { journal.sync().await }
     };
     match store.await {

@@ -1,0 +1,44 @@
+//! Earlier results, for a run of a flow whose nodes may have moved since.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::data::Digest;
+
+/// Each is taken once, so that two equal requests stay two samples.
+pub(super) struct Placed<T> {
+    results: HashMap<(Digest, String), T>,
+    /// The paths of each key, in order. Some may have been taken.
+    paths: HashMap<Digest, VecDeque<String>>,
+}
+
+impl<T> Placed<T> {
+    pub fn new() -> Self {
+        Self { results: HashMap::new(), paths: HashMap::new() }
+    }
+
+    pub fn add(&mut self, key: Digest, path: String, result: T) {
+        self.paths.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).push_back(path.clone());
+        self.results.insert((key, path), result);
+    }
+
+    /// The result for `key` that was at `path`, or else the first that is left.
+    pub fn take(&mut self, key: Digest, path: String) -> Option<T> {
+        let others = self.paths.get_mut(&key)?;
+        let mut candidates = std::iter::once(path).chain(std::iter::from_fn(|| others.pop_front()));
+        candidates.find_map(|path| self.results.remove(&(key, path)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_goes_to_its_own_path_or_else_in_order_and_only_once() {
+        let (mut placed, key) = (Placed::new(), Digest::of(&"request"));
+        ["a", "b", "c"].into_iter().for_each(|path| placed.add(key, path.into(), path));
+        assert_eq!(placed.take(Digest::of(&"other"), "a".into()), None);
+        let taken = ["b", "moved", "b", "a"].map(|path| placed.take(key, path.into()));
+        assert_eq!(taken, [Some("b"), Some("a"), Some("c"), None]);
+    }
+}
