@@ -122,7 +122,8 @@ async fn row<F: Future<Output = Result<Data, Stop>>>(
     number: usize,
     stored: Option<Data>,
 ) -> Result<Data, Stop> {
-    if let Some(output) = stored {
+    // A recording is written anew, so it needs the row walked again, over its stored effects.
+    if let Some(output) = stored.filter(|_| !session.is_recorded()) {
         return Ok(output);
     }
     let completed = input.fault.clone().map_or_else(|| complete(flow, &input.value), Err)?;

@@ -89,6 +89,18 @@ impl Past {
         self.drop_answered();
     }
 
+    /// Reads the journal again, for the histories of the rows that have succeeded too.
+    pub fn recall_every_row(&mut self, reader: &mut Reader) -> Result<(), String> {
+        self.histories.clear();
+        Self::read(reader, |record| {
+            if !matches!(record, Record::Row(_)) {
+                self.add(record.clone(), 0);
+            }
+        })?;
+        self.drop_answered();
+        Ok(())
+    }
+
     fn drop_answered(&mut self) {
         let answered = std::mem::take(&mut self.answered);
         self.waiting.retain(|question| !answered.contains(&question.id));

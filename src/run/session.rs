@@ -96,6 +96,9 @@ impl<'a> Session<'a> {
             }
             (None, None) => None,
         };
+        if let Some((journal, past)) = held.as_mut().filter(|_| options.is_batch && options.record.is_some()) {
+            journal.reader().and_then(|mut reader| past.recall_every_row(&mut reader)).map_err(Error::invalid)?;
+        }
         let mut past = held.map(|(_, past)| past);
         let stored_steps = past.as_mut().map(|past| std::mem::take(&mut past.history("").finished)).unwrap_or_default();
         let (to_hooks, hooks) = (!options.hooks.is_empty()).then(|| HookThread::start(options.hooks)).unzip();
@@ -148,6 +151,10 @@ impl<'a> Session<'a> {
         let inner = journalled.as_ref().map_or(inner, |host| host);
         let recorder = self.record.as_ref().map(|(_, recording)| Recorder { inner, recording });
         self.interpret_on(recorder.as_ref().map_or(inner, |host| host), input, row).await
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.record.is_some()
     }
 
     /// Takes what the run, or the row, had done before.

@@ -100,6 +100,17 @@ fn resume_does_the_failed_the_edited_and_the_new_rows() {
 }
 
 #[test]
+fn a_resumed_batch_records_every_row_and_they_replay_in_any_order() {
+    let (server, folder) = (Endpoint::echoing(), Folder::new());
+    let folder = folder.with_server(&server.url());
+    batch(folder.write("rows.jsonl", "1\n{broken\n3\n"), GREET, "rows.jsonl", &["--record", "r.json"]).exits(1);
+    folder.write("rows.jsonl", numbers(3)).nestflow(&["resume", "r"]).exits(0);
+    folder.write("rows.jsonl", "3\n1\n2\n");
+    folder.nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"]).exits(0);
+    assert_eq!((column(&folder, "output"), server.requests().len()), (json!(["Hello 3", "Hello 1", "Hello 2"]), 3));
+}
+
+#[test]
 fn each_row_waits_for_its_own_approval() {
     let folder = Folder::new();
     let flow = r#"{ "agent": "value", "with": "{{ input }}", "approve": true }"#;
