@@ -83,9 +83,18 @@ pub struct Output {
 }
 
 /// Runs `command` to its end with `input` on standard input.
-pub async fn run(mut command: Command, input: &[u8]) -> Result<Output, String> {
+pub async fn run(command: Command, input: &[u8]) -> Result<Output, String> {
+    finish(start(command)?, input).await
+}
+
+/// The first half of [`run`].
+pub fn start(mut command: Command) -> Result<Child, String> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = Child::spawn(command)?;
+    Child::spawn(command)
+}
+
+/// The second half of [`run`].
+pub async fn finish(mut child: Child, input: &[u8]) -> Result<Output, String> {
     let pipes = (child.process.stdin().take(), child.process.stdout().take(), child.process.stderr().take());
     let (Some(mut stdin), Some(stdout_pipe), Some(stderr_pipe)) = pipes else { unreachable!("all three are piped") };
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());

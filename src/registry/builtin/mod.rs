@@ -214,7 +214,7 @@ async fn run_python(
     let time = timeout
         .map_or(Ok(usual.time), Duration::try_from_secs_f64)
         .map_err(|error| format!("its `timeout`: {error}"))?;
-    let limits = sandbox::Limits { time, memory_mib: memory_mib.unwrap_or(usual.memory_mib) };
+    let limits = sandbox::Limits { time, memory_mib: memory_mib.unwrap_or(usual.memory_mib), ..usual };
     // Models fence their code even when told not to.
     let is_fenced = code.trim_start().starts_with("```");
     let code = if is_fenced { code::extract_code(code::ExtractCode { text: code, language: None }) } else { code };

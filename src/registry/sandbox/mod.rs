@@ -18,11 +18,13 @@ pub struct Limits {
     pub time: Duration,
     /// Memory, in MiB.
     pub memory_mib: u64,
+    /// All that it writes, in MiB, whether it keeps the files or not.
+    pub written_mib: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(30), memory_mib: 1024 }
+        Self { time: Duration::from_secs(30), memory_mib: 1024, written_mib: 1024 }
     }
 }
 
@@ -42,12 +44,12 @@ pub async fn run(code: &str, python: &Path, limits: Limits) -> Result<String, St
 }
 
 /// Runs `code` with the user's rights, in the working folder, and yields what it printed, less one final line end.
-/// Memory is limited only on systems that the sandbox supports.
+/// Writing is not limited, and memory only on systems that the sandbox supports.
 pub async fn run_on_host(code: &str, python: &Path, limits: Limits, env: &ChildEnv) -> Result<String, String> {
     let scratch = scratch_folder()?;
     let mut command = env.command(python);
     platform::limit_heap(&mut command, limits);
-    execute(command, code, scratch.path(), limits, "on the host").await
+    execute(command, code, scratch.path(), Limits { written_mib: u64::MAX, ..limits }, "on the host").await
 }
 
 fn scratch_folder() -> Result<tempfile::TempDir, String> {
@@ -68,10 +70,16 @@ async fn execute(
     let script = scratch.join("main.py");
     tokio::fs::write(&script, code).await.map_err(|error| format!("cannot save the code: {error}"))?;
     python.args(["-B", "-X", "utf8"]).arg(script);
-    let output = tokio::time::timeout(limits.time, process::run(python, b""))
-        .await
-        .map_err(|_| format!("the code ran past its time limit of {}", humantime::format_duration(limits.time)))?
-        .map_err(|error| format!("the code failed: {error}"))?;
+    let failed = |error| format!("the code failed: {error}");
+    let child = process::start(python).map_err(failed)?;
+    let overflow = platform::has_written(child.process.id(), limits.written_mib.saturating_mul(1 << 20));
+    let output = tokio::select! {
+        output = process::finish(child, b"") => output.map_err(failed)?,
+        () = tokio::time::sleep(limits.time) => {
+            return Err(format!("the code ran past its time limit of {}", humantime::format_duration(limits.time)));
+        }
+        () = overflow => return Err(format!("the code wrote more than its limit of {} MiB", limits.written_mib)),
+    };
     if !output.status.success() {
         // A traceback goes back to the model, where the folder's random name would defeat caching and replay.
         let traceback = output.stderr.replace(&format!("{}{MAIN_SEPARATOR}", scratch.display()), "");

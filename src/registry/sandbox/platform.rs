@@ -17,3 +17,7 @@ pub(super) async fn confined(_python: &Path, _scratch: &Path, _limits: Limits) -
 }
 
 pub(super) fn limit_heap(_command: &mut Command, _limits: Limits) {}
+
+pub(super) async fn has_written(_process: Option<u32>, _bytes: u64) {
+    std::future::pending().await
+}

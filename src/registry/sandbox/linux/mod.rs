@@ -7,6 +7,7 @@ mod tests;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
@@ -22,6 +23,7 @@ use installation::Installation;
 const LANDLOCK: ABI = ABI::V3;
 const FILE_BYTES: u64 = 64 << 20;
 const OPEN_FILES: u64 = 256;
+const WRITE_CHECKS: Duration = Duration::from_millis(20);
 
 /// Not all of `/usr`: containers keep applications, and their secrets, in `/usr/src`.
 const SYSTEM_FILES: [&str; 11] = [
@@ -80,6 +82,19 @@ pub(super) fn limit_heap(command: &mut Command, limits: Limits) {
     let heap = fixed(limits.memory_mib.saturating_mul(1 << 20));
     // SAFETY: the closure makes one system call, with a pointer to a value that it owns.
     unsafe { command.pre_exec(move || check(libc::setrlimit(libc::RLIMIT_DATA, &heap))) };
+}
+
+/// Completes once the process has written more than `bytes`. No resource limit caps the sum of its files.
+pub(super) async fn has_written(process: Option<u32>, bytes: u64) {
+    // The first counts what goes through system calls, and the second what reaches a disk in any way.
+    let amount = |line: &str| line.strip_prefix("wchar: ").or(line.strip_prefix("write_bytes: "))?.parse::<u64>().ok();
+    loop {
+        tokio::time::sleep(WRITE_CHECKS).await;
+        let counters = process.and_then(|id| std::fs::read_to_string(format!("/proc/{id}/io")).ok());
+        if counters.iter().flat_map(|text| text.lines()).filter_map(amount).any(|written| written > bytes) {
+            return;
+        }
+    }
 }
 
 /// Landlock cannot hide a folder that lies inside a readable one.

@@ -2,7 +2,6 @@ use std::fs;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
-use std::time::Duration;
 
 use super::*;
 use crate::registry::sandbox::{available, run, run_on_host};
@@ -134,6 +133,9 @@ async fn amounts_are_limited() {
     let short = Limits { time: Duration::from_millis(200), ..Limits::default() };
     assert!(run("while True: pass", python(), short).await.unwrap_err().contains("time limit of 200ms"));
     assert!(on_host("while True: pass", short).await.unwrap_err().contains("time limit of 200ms"));
+    let files = "import itertools\nfor name in itertools.count(): open(str(name), 'wb').write(bytes(1 << 16))";
+    let frugal = Limits { written_mib: 4, ..Limits::default() };
+    assert!(run(files, python(), frugal).await.unwrap_err().contains("wrote more than its limit of 4 MiB"));
     for (code, expected) in [
         ("open('big', 'wb').truncate(65 << 20)", "File too large"),
         ("while True: print('x' * 65536)", "limit of 16 MiB"),
