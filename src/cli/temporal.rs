@@ -228,7 +228,7 @@ async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
 }
 
 fn has_batch(store: &Store, id: &str) -> bool {
-    store.reader(id).and_then(|mut reader| reader.setup()).is_ok_and(|setup| batch_job(&setup).is_some())
+    store.reader(id).and_then(|mut reader| reader.opening()).is_ok_and(|opening| batch_job(&opening.setup).is_some())
 }
 
 fn batch_job(setup: &Setup) -> Option<&Value> {

@@ -50,7 +50,7 @@ pub(crate) struct Progress {
 impl Past {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
-        let setup = reader.setup()?;
+        let setup = reader.opening()?.setup;
         let (ending, error, waiting, answered, usage, spent, calls_sent, histories, rows) = Default::default();
         let mut past = Self { setup, ending, error, waiting, answered, usage, spent, calls_sent, histories, rows };
         let mut unpaid = HashMap::new();

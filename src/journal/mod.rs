@@ -9,7 +9,7 @@ mod store;
 
 pub(crate) use history::{History, Past, Progress};
 pub(crate) use log::Journal;
-pub(crate) use reader::Reader;
+pub(crate) use reader::{Opening, Reader};
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
 pub(crate) use store::private_folder;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
 
@@ -14,6 +15,13 @@ use super::{Record, Setup};
 trait Medium: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Medium for T {}
+
+/// The two records that a journal starts with.
+pub(crate) struct Opening {
+    pub title: String,
+    pub started: SystemTime,
+    pub setup: Setup,
+}
 
 /// Reads a journal's records in order. A last line with no end is a write that was cut short, and is left out.
 pub(crate) struct Reader {
@@ -42,19 +50,18 @@ impl Reader {
         Self { path: path.into(), lines: BufReader::new(lines), earlier, offset: 0, chunks: None }
     }
 
-    /// Reads the two records that a journal starts with.
-    pub fn setup(&mut self) -> Result<Setup, String> {
-        match self.read()? {
-            Some(Record::Run { format: FORMAT, .. }) => {}
+    pub fn opening(&mut self) -> Result<Opening, String> {
+        let (title, started) = match self.read()? {
+            Some(Record::Run { format: FORMAT, title, started }) => (title, UNIX_EPOCH + Duration::from_secs(started)),
             Some(Record::Run { format, .. }) => {
                 return Err(format!(
                     "this journal has format {format}, which a later nestflow wrote; this one reads {FORMAT}"
                 ));
             }
             _ => return Err(self.damaged("it does not start as a journal does")),
-        }
+        };
         match self.read()? {
-            Some(Record::Setup(setup)) => Ok(setup.into_owned()),
+            Some(Record::Setup(setup)) => Ok(Opening { title, started, setup: setup.into_owned() }),
             _ => Err(self.damaged("it ends before the run's settings")),
         }
     }

@@ -11,7 +11,7 @@ use super::catalog::name_of;
 use super::{Fault, Server};
 use crate::data::text::excerpt;
 use crate::interpret::Question;
-use crate::journal::{Record, RunSummary, Setup, Status, Store};
+use crate::journal::{Opening, RunSummary, Status, Store};
 use crate::run::story::Story;
 
 /// How often a run that another process has is looked at.
@@ -23,13 +23,6 @@ const SETTLED: Duration = Duration::from_secs(2);
 pub(super) struct History {
     store: Store,
     ended: Mutex<HashMap<String, (SystemTime, Arc<RunSummary>)>>,
-}
-
-/// A journal's first records.
-pub(super) struct Opening {
-    pub title: String,
-    pub started: SystemTime,
-    pub setup: Setup,
 }
 
 impl History {
@@ -72,13 +65,7 @@ impl Server {
     }
 
     pub(super) fn opening(&self, id: &str) -> Result<Opening, Fault> {
-        let mut reader = self.store.reader(self.known(id)?).map_err(Fault::internal)?;
-        match (reader.read().map_err(Fault::internal)?, reader.read().map_err(Fault::internal)?) {
-            (Some(Record::Run { title, started, .. }), Some(Record::Setup(setup))) => {
-                Ok(Opening { title, started: UNIX_EPOCH + Duration::from_secs(started), setup: setup.into_owned() })
-            }
-            _ => Err(Fault::internal(format!("the journal of the run `{id}` is damaged"))),
-        }
+        self.store.reader(self.known(id)?).and_then(|mut reader| reader.opening()).map_err(Fault::internal)
     }
 
     /// The run as it stands now.
