@@ -2,7 +2,7 @@
 
 use super::guard::{Caught, Guard};
 use super::scope::{Chain, Frame, Scope};
-use super::state::{self, State};
+use super::state::{State, Writes};
 use super::{FailureKind, Stop, Yield, fan_out, judge, step};
 use crate::check::tree::{BestOf, Judge};
 use crate::data::{Data, described};
@@ -13,9 +13,9 @@ pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
     let inside = fan_out::widened(scope, count, count);
     let (results, parked) = fan_out::settle(count, count, |sample| candidate(best_of, sample, inside)).await?;
     let (mut survivors, mut failures) = (Vec::new(), Vec::new());
-    for (result, fork) in results {
+    for (result, writes) in results {
         match result {
-            Ok(value) => survivors.extend(value.map(|value| (value, fork))),
+            Ok(value) => survivors.extend(value.map(|value| (value, writes))),
             Err(caught) => failures.push(caught),
         }
     }
@@ -30,9 +30,9 @@ pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
     }
     fan_out::unless_parked(parked)?;
     let values: Vec<_> = survivors.iter().map(|(value, _)| value.clone()).collect();
-    let (winner, fork) =
+    let (winner, writes) =
         survivors.swap_remove(if values.len() == 1 { 0 } else { pick(&best_of.judge, values, scope).await? });
-    state::merge(scope.state, &fork);
+    writes.merge_into(scope.state);
     Ok(winner)
 }
 
@@ -40,7 +40,7 @@ async fn candidate(
     best_of: &BestOf,
     sample: usize,
     scope: Scope<'_>,
-) -> Result<(Result<Option<Data>, Caught>, Option<State>), Stop> {
+) -> Result<(Result<Option<Data>, Caught>, Writes), Stop> {
     let index = sample % best_of.candidates.len();
     let (candidate, path) = (&best_of.candidates[index], scope.path.join(Segment::Each("sample", sample)).child(index));
     let (fork, frames) = (scope.state.map(State::fork), Chain { head: Frame::default(), tail: Some(scope.frames) });
@@ -49,7 +49,7 @@ async fn candidate(
     drop(guard);
     // The others may take long, and a crash meanwhile must not give this one another go.
     result.as_ref().err().map_or(Ok(()), |caught| caught.remember(scope))?;
-    Ok((result, fork))
+    Ok((result, Writes::of(&fork)))
 }
 
 /// The index of the winner. Of equal scores, the first wins.

@@ -7,13 +7,13 @@ use futures::stream::FuturesUnordered;
 use serde_json::Value;
 
 use super::scope::{Chain, Entry, Scope};
-use super::state::{self, State};
+use super::state::{State, Writes};
 use super::{Stop, Yield, fan_out, step};
 use crate::check::tree::Dag;
 use crate::data::Data;
 
-/// A task's value, unless it was skipped, and its fork of the state.
-type Settled = (Option<Data>, Option<State>);
+/// A task's value, unless it was skipped, and what it and its dependencies wrote to the state.
+type Settled = (Option<Data>, Writes);
 
 pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
     let tasks = &dag.tasks;
@@ -21,21 +21,21 @@ pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
     let inside = fan_out::widened(scope, tasks.len(), width);
     let mut waiting: Vec<_> = tasks.iter().map(|task| task.dependencies.len()).collect();
     let mut ready: VecDeque<_> = (0..tasks.len()).filter(|index| waiting[*index] == 0).collect();
-    let mut settled: Vec<Settled> = tasks.iter().map(|_| (None, None)).collect();
+    let mut settled: Vec<Settled> = tasks.iter().map(|_| Settled::default()).collect();
     let (mut running, mut parked) = (FuturesUnordered::new(), Vec::new());
     loop {
         while let Some(index) = ready.pop_front_if(|_| running.len() < width) {
             let dependencies = tasks[index].dependencies.iter().map(|other| &settled[*other]);
             let fork = scope.state.map(State::fork);
-            dependencies.clone().for_each(|(_, theirs)| state::merge(fork.as_ref(), theirs));
+            dependencies.clone().for_each(|(_, writes)| writes.merge_into(fork.as_ref()));
             let values = dependencies.map(|(value, _)| value.clone()).collect();
             running.push(async move {
-                (index, task(dag, index, values, Scope { state: fork.as_ref(), ..inside }).await, fork)
+                (index, task(dag, index, values, Scope { state: fork.as_ref(), ..inside }).await, Writes::of(&fork))
             });
         }
         match running.next().await {
-            Some((index, Ok(value), fork)) => {
-                settled[index] = (value, fork);
+            Some((index, Ok(value), writes)) => {
+                settled[index] = (value, writes);
                 for &dependent in &tasks[index].dependents {
                     waiting[dependent] -= 1;
                     ready.extend((waiting[dependent] == 0).then_some(dependent));
@@ -47,7 +47,7 @@ pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
         }
     }
     fan_out::unless_parked(parked)?;
-    settled.iter().for_each(|(_, fork)| state::merge(scope.state, fork));
+    settled.iter().for_each(|(_, writes)| writes.merge_into(scope.state));
     let finals = tasks.iter().zip(settled).filter(|(task, _)| task.dependents.is_empty());
     Ok(finals.rev().find_map(|(_, (value, _))| value).unwrap_or_else(Data::null))
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::guard::Guard;
 use super::scope::Scope;
-use super::state::{self, State};
+use super::state::{State, Writes};
 use super::{Question, Stop, Yield, step};
 use crate::check::tree::{Branch, Parallel};
 use crate::data::Data;
@@ -78,10 +78,10 @@ pub(super) async fn branch(branch: &Branch, scope: Scope<'_>, path: Path) -> Res
     .await
 }
 
-/// The branches' values as an array, once their forks of the state are merged.
-pub(super) fn join(results: Vec<(Option<Data>, Option<State>)>, scope: Scope<'_>) -> Yield {
-    let values = results.into_iter().map(|(value, fork)| {
-        state::merge(scope.state, &fork);
+/// The branches' values as an array, once their writes of the state are merged.
+pub(super) fn join(results: Vec<(Option<Data>, Writes)>, scope: Scope<'_>) -> Yield {
+    let values = results.into_iter().map(|(value, writes)| {
+        writes.merge_into(scope.state);
         value.unwrap_or_else(Data::null)
     });
     Ok(Data::array(values)?)
@@ -96,7 +96,7 @@ pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> Yield {
         let value =
             branch(&parallel.branches[index], Scope { state: fork.as_ref(), ..inside }, scope.path.child(index))
                 .await?;
-        Ok((value, fork))
+        Ok((value, Writes::of(&fork)))
     });
     join(results.await?, scope)
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::scope::{Chain, Entry, Frame, Scope};
-use super::state::State;
+use super::state::{State, Writes};
 use super::{Stop, Yield, fan_out, judge};
 use crate::check::tree::{ForEach, Items};
 use crate::data::{Data, described, set_apart};
@@ -33,7 +33,7 @@ pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
     let (inside, list) = (fan_out::widened(inside, count, width), &list);
     let results = fan_out::all(count, width, |index| async move {
         let fork = scope.state.map(State::fork);
-        Ok((item(for_each, list, index, Scope { state: fork.as_ref(), ..inside }).await?, fork))
+        Ok((item(for_each, list, index, Scope { state: fork.as_ref(), ..inside }).await?, Writes::of(&fork)))
     });
     fan_out::join(results.await?, scope)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::effect::Handled;
 use super::scope::{Chain, Meter, Scope};
-use super::state::{self, State};
+use super::state::{State, Writes};
 use super::{Event, Failure, FailureKind, Stop, Yield, node, step};
 use crate::check::tree::{Guarded, Node, Retry, Step};
 use crate::data::{Data, Digest};
@@ -66,7 +66,7 @@ impl<'a> Guard<'a> {
                 Ok(Err(self.caught(handled, Some(digest()))))
             }
             other => {
-                state::merge(self.outer.state, &self.state);
+                Writes::of(&self.state).merge_into(self.outer.state);
                 other.map(Ok)
             }
         }
