@@ -12,6 +12,8 @@ pub const OUTPUT_BYTES: usize = OUTPUT_MIB << 20;
 pub const NODE_DEPTH: usize = 128;
 /// How many nodes `use` may bring into one flow.
 pub const USED_NODES: usize = 1_000_000;
+/// How many nodes a swarm may have: its hand-offs grow as the square of that.
+pub const SWARM_NODES: usize = 256;
 /// How deep the arrays and objects of a value nest.
 pub const VALUE_DEPTH: usize = 256;
 /// The most memory that one value may take, in MiB.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::steps::Reach;
+use super::reach::Reach;
 use super::tree::{self, Node};
 use super::{At, Checker};
 use crate::data::text::suggest;
@@ -66,15 +66,13 @@ impl Checker<'_> {
             }
         }
         let order = self.dependencies_first(&dependencies, &dependents, &members);
-        let mut rank = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(position, task)| rank[*task] = position);
-
         let id = self.steps.fresh_id();
-        self.steps.dags.push(Reach { id, current: 0, dependencies: dependencies.clone(), rank, known: HashMap::new() });
+        self.steps.dags.push(Reach::new(id, &order, &dependencies));
         let mut branches: Vec<_> = order
             .into_iter()
-            .map(|index| {
-                self.steps.dags.last_mut().expect("it was just pushed").current = index;
+            .enumerate()
+            .map(|(rank, index)| {
+                self.steps.dags.last_mut().expect("it was just pushed").current = rank;
                 let (branch, finished) = self.branch(&dag.input[index].flow, dag.on_error, at, at.path.child(index));
                 let mark = self.steps.mark();
                 self.steps.show(finished);

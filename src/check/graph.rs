@@ -1,5 +1,7 @@
 //! Graphs, and the supervisors and swarms that compile to them.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::json;
 
@@ -8,6 +10,7 @@ use super::tree::{self, Choice, Count, Node, Route, Tool};
 use super::{At, Checker};
 use crate::data::Schema;
 use crate::flow::{Flow, Graph, Layout, Next};
+use crate::limits::SWARM_NODES;
 use crate::model::ToolSpec;
 
 impl Checker<'_> {
@@ -17,6 +20,12 @@ impl Checker<'_> {
             Layout::Supervisor => "supervisor",
             Layout::Swarm => "swarm",
         };
+        if graph.layout == Layout::Swarm && graph.input.len() > SWARM_NODES {
+            self.error(at, "input", format!("this swarm is over the limit of {SWARM_NODES} nodes")).help(
+                "each node gets a tool for every other; a `graph` or a `supervisor` has no such limit".to_owned(),
+            );
+            return Node::default();
+        }
         let members = self.members(graph.input.iter().map(|vertex| &vertex.flow), kind, at);
         if let Some(&index) = members.index_of.get("end") {
             self.error(&members.places[index], "name", "`end` ends a graph, so no node of one can have that name");
@@ -76,12 +85,13 @@ impl Checker<'_> {
         if actions.is_empty() {
             return Route::To(None);
         }
-        let mut handoffs: Vec<(ToolSpec, String)> = Vec::new();
+        let (mut handoffs, mut taken) = (Vec::new(), HashSet::new());
         for (action, target) in actions.iter().filter_map(|(action, target)| Some((action, (*target)?))) {
             let mut spec = handoff(action, &graph.input[target].flow, self, at);
-            if !action.is_ascii() || handoffs.iter().any(|(other, _)| other.name == spec.name) {
+            if !action.is_ascii() || taken.contains(&spec.name) {
                 spec.name = format!("transfer_to_{}", handoffs.len());
             }
+            taken.insert(spec.name.clone());
             handoffs.push((spec, action.clone()));
         }
         Route::Choice(Choice { actions, handoffs })

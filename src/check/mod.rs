@@ -12,6 +12,7 @@ mod names;
 mod needs;
 mod patterns;
 mod plan;
+mod reach;
 mod reuse;
 mod steps;
 mod templates;

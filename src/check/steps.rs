@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::reach::Reach;
 use super::{At, Checker};
 use crate::data::text::{list, nearest};
 use crate::expression::Slot;
@@ -23,33 +24,6 @@ struct Declared {
     is_visible: bool,
     /// The dag, by its id, and the task of it that holds this node.
     task: Option<(usize, usize)>,
-}
-
-/// Which tasks of a dag the current one waits for, however indirectly.
-pub(super) struct Reach {
-    pub id: usize,
-    pub current: usize,
-    pub dependencies: Vec<Vec<usize>>,
-    /// Each task's position in an order that puts dependencies first.
-    pub rank: Vec<usize>,
-    /// Whether the first task waits for the second, where that has been worked out.
-    pub known: HashMap<(usize, usize), bool>,
-}
-
-impl Reach {
-    fn waits_for(&mut self, task: usize, target: usize) -> bool {
-        if self.rank[task] <= self.rank[target] {
-            return false;
-        }
-        if let Some(known) = self.known.get(&(task, target)) {
-            return *known;
-        }
-        let waits = self.dependencies[task].contains(&target)
-            || (0..self.dependencies[task].len())
-                .any(|index| crate::limits::with_stack(|| self.waits_for(self.dependencies[task][index], target)));
-        self.known.insert((task, target), waits);
-        waits
-    }
 }
 
 impl Steps {
@@ -91,11 +65,12 @@ impl Steps {
     fn has_finished(&mut self, slot: Slot) -> bool {
         let declared = &self.declared[slot];
         let open = declared.task.and_then(|(id, task)| Some((self.dags.iter_mut().find(|dag| dag.id == id)?, task)));
-        declared.is_visible && open.is_none_or(|(dag, task)| dag.waits_for(dag.current, task))
+        declared.is_visible && open.is_none_or(|(dag, task)| dag.waits_for(task))
     }
 
     /// Every name that can be read in `scope`.
     pub fn finished(&mut self, scope: usize) -> Vec<(String, Slot)> {
+        self.dags.iter_mut().for_each(Reach::find_all);
         let mut slots = self.visible.clone();
         slots.retain(|slot| self.declared[*slot].scope == scope && self.has_finished(*slot));
         slots.into_iter().map(|slot| (self.declared[slot].name.clone(), slot)).collect()

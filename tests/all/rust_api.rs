@@ -154,3 +154,13 @@ fn the_deepest_flow_runs_on_a_small_stack_and_a_deeper_one_is_refused() {
     let refusal = execute(&nested(129), &Registry::new()).blocking().unwrap_err();
     assert!(refusal.to_string().contains("the limit is 128"), "{refusal}");
 }
+
+#[test]
+fn a_swarm_has_a_limit() {
+    let check = |size| {
+        let nodes = Vec::from_iter((0..size).map(|index| json!({ "agent": "llm", "input": "Hi", "name": format!("n{index}") })));
+        nestflow::check(&crate::support::flow(json!({ "agent": "swarm", "input": nodes })), &Registry::new()).map(drop)
+    };
+    assert!(check(256).is_ok());
+    assert!(check(257).unwrap_err().to_string().contains("limit of 256 nodes"));
+}
