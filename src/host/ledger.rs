@@ -29,6 +29,8 @@ pub(crate) struct Ledger {
 struct Books {
     /// By the id of their cap.
     accounts: BTreeMap<String, Account>,
+    /// The calls that wait for room under each cap. Only the first looks again when a call is settled.
+    queues: BTreeMap<String, Arc<tokio::sync::Mutex<()>>>,
     usage: Usage,
     calls_sent: u64,
 }
@@ -44,6 +46,12 @@ struct Quote {
     input_tokens: u64,
     input_usd: f64,
     usd_per_output_token: f64,
+}
+
+enum Room<'a> {
+    Reserved(Reservation<'a>),
+    /// Calls in flight hold what this call needs of the cap.
+    HeldUnder(&'a Cap),
 }
 
 /// Room in every budget for one call. Dropping it with a request under way charges it in full.
@@ -118,6 +126,7 @@ impl Ledger {
                 .iter()
                 .map(|(cap, spent)| (cap.clone(), Account { spent: *spent, ..Account::default() }))
                 .collect(),
+            queues: BTreeMap::new(),
             usage: past.usage,
             calls_sent: past.calls_sent,
         });
@@ -138,7 +147,9 @@ impl Ledger {
 
     /// Drops the accounts of a row that has ended.
     pub fn close(&self, row: usize) {
-        remove_row(&mut self.books.lock().accounts, row);
+        let mut books = self.books.lock();
+        remove_row(&mut books.accounts, row);
+        remove_row(&mut books.queues, row);
     }
 
     /// Waits for room in all of the call's budgets. A call with no `max_tokens` gets one `part` of what is left.
@@ -152,12 +163,18 @@ impl Ledger {
             return Ok(self.reservation(Vec::new(), None, None));
         }
         let quote = Quote::new(chat, route)?;
+        let mut first_for = None;
         loop {
             let settled = self.settled.notified();
-            if let Some(reservation) = self.try_reserve(chat, &quote, route.usual_limit, part)? {
-                return Ok(reservation);
+            match self.try_reserve(chat, &quote, route.usual_limit, part)? {
+                Room::Reserved(reservation) => return Ok(reservation),
+                Room::HeldUnder(cap) if first_for.as_ref().is_some_and(|(id, _)| *id == &cap.id) => settled.await,
+                Room::HeldUnder(cap) => {
+                    drop((first_for.take(), settled));
+                    let queue = self.books.lock().queues.entry(cap.id.clone()).or_default().clone();
+                    first_for = Some((&cap.id, queue.lock_owned().await));
+                }
             }
-            settled.await;
         }
     }
 
@@ -167,7 +184,7 @@ impl Ledger {
         quote: &Quote,
         usual_limit: u64,
         part: usize,
-    ) -> Result<Option<Reservation<'a>>, Stop> {
+    ) -> Result<Room<'a>, Stop> {
         let mut books = self.books.lock();
         let accounts: Vec<_> =
             chat.caps.iter().map(|cap| (*cap, books.accounts.get(&cap.id).copied().unwrap_or_default())).collect();
@@ -179,11 +196,11 @@ impl Ledger {
                 .map(|(cap, account)| (quote.affordable(cap.budget, account.spent, part), *cap, account))
                 .min_by_key(|(tokens, ..)| *tokens)
         };
-        let Some((most, cap, account)) = tightest(1) else { return Ok(None) };
+        let (most, cap, account) = tightest(1).expect("a call with no cap needs no room");
         let Some(most) = most.filter(|most| *most >= given.unwrap_or(1)) else {
             // Even then, calls in flight are let finish: they are paid for, and a resumed run can use them.
             return if account.held.calls > 0 {
-                Ok(None)
+                Ok(Room::HeldUnder(cap))
             } else {
                 Err(over(cap, account.spent, Some(quote.amount(given.unwrap_or(1)))))
             };
@@ -201,12 +218,12 @@ impl Ledger {
             used += account.held;
             account.held.calls == 0 || quote.affordable(cap.budget, used, 1) >= Some(output)
         };
-        if !accounts.iter().all(fits_now) {
-            return Ok(None);
+        if let Some((cap, _)) = accounts.iter().find(|entry| !fits_now(entry)) {
+            return Ok(Room::HeldUnder(cap));
         }
         let worst = quote.amount(output);
         chat.caps.iter().for_each(|cap| books.accounts.entry(cap.id.clone()).or_default().held += worst);
-        Ok(Some(self.reservation(chat.caps.iter().map(|cap| cap.id.clone()).collect(), Some(worst), limit)))
+        Ok(Room::Reserved(self.reservation(chat.caps.iter().map(|cap| cap.id.clone()).collect(), Some(worst), limit)))
     }
 
     /// The stop of a call that `cap` cannot pay for.

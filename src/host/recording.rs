@@ -1,5 +1,6 @@
 //! Recordings: every effect of a run, in an order and a form that stay the same from run to run.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,6 +33,9 @@ pub(crate) struct Recording {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
     pub(super) effects: Vec<Recorded>,
+    /// By path, until it is written: one may yet be taken back.
+    #[serde(skip)]
+    handled: BTreeMap<String, Effect>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,6 +119,8 @@ impl Recording {
     /// Replaces the file whole or not at all.
     pub fn write(mut self, path: &std::path::Path, secrets: &Secrets) -> Result<(), String> {
         self.format = FORMAT;
+        self.effects
+            .extend(std::mem::take(&mut self.handled).into_iter().map(|(path, effect)| Recorded { path, effect }));
         self.effects.sort_by_cached_key(|recorded| (path_order(&recorded.path), recorded.path.clone()));
         let mut json = json!(self);
         secrets.strike_all(&mut json);
@@ -188,6 +194,10 @@ impl Recorder<'_> {
     fn add(&self, path: impl ToString, effect: Option<Effect>) {
         self.recording.lock().effects.extend(effect.map(|effect| Recorded { path: path.to_string(), effect }));
     }
+
+    fn add_handled(&self, path: &Path, digest: Digest, handled: &Handled) {
+        self.recording.lock().handled.insert(path.to_string(), Effect::Handled { digest, handled: handled.clone() });
+    }
 }
 
 impl Host for Recorder<'_> {
@@ -233,20 +243,16 @@ impl Host for Recorder<'_> {
     }
 
     fn recall(&self, path: &Path, digest: &dyn Fn() -> Digest) -> Option<Handled> {
-        self.inner
-            .recall(path, digest)
-            .inspect(|handled| self.add(path, Some(Effect::Handled { digest: digest(), handled: handled.clone() })))
+        self.inner.recall(path, digest).inspect(|handled| self.add_handled(path, digest(), handled))
     }
 
     fn remember(&self, path: &Path, digest: Digest, handled: &Handled) -> Result<(), Stop> {
-        self.add(path, Some(Effect::Handled { digest, handled: handled.clone() }));
+        self.add_handled(path, digest, handled);
         self.inner.remember(path, digest, handled)
     }
 
     fn forget(&self, path: &Path) -> Result<(), Stop> {
-        let (text, effects) = (path.to_string(), &mut self.recording.lock().effects);
-        let is_it = |recorded: &Recorded| matches!(recorded.effect, Effect::Handled { .. }) && recorded.path == text;
-        effects.iter().rposition(is_it).map(|index| effects.remove(index));
+        self.recording.lock().handled.remove(&path.to_string());
         self.inner.forget(path)
     }
 }

@@ -1,6 +1,7 @@
 //! What a run gives back.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -49,8 +50,7 @@ impl Run {
 
     /// The node called `name`. If it ran more than once, its last item or attempt.
     pub fn step(&self, name: &str) -> Option<&Step> {
-        let named = self.steps.iter().filter(|step| step.id.name() == Some(name));
-        named.max_by_key(|step| (!step.id.site.is_used, path_order(&step.id.path.to_string())))
+        self.steps.iter().filter(|step| step.id.name() == Some(name)).max_by_key(precedence)
     }
 
     /// The steps and their values as a tree, with no times, in an order that timing cannot change: for snapshots.
@@ -59,15 +59,20 @@ impl Run {
     }
 }
 
+/// Of the steps of one name, the greatest by this stands for them all.
+fn precedence(step: &&Step) -> (bool, Vec<(usize, usize)>) {
+    (!step.id.site.is_used, path_order(&step.id.path.to_string()))
+}
+
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut steps = named_steps(self.steps.iter().filter(|step| step.id.name().is_some()).map(StepRecord::from));
-        for (name, entry) in &mut steps {
-            let is_notable = |step: &&Step| step.cached || !step.tools.is_empty();
-            if let Some(step) = self.steps.iter().find(is_notable).and_then(|_| self.step(name)).filter(is_notable) {
-                entry["cached"] = step.cached.into();
-                entry["tools"] = json!(step.tools);
-            }
+        let mut named: Vec<_> = self.steps.iter().filter(|step| step.id.name().is_some()).collect();
+        let mut steps = named_steps(named.iter().copied().map(StepRecord::from));
+        named.sort_by_cached_key(precedence);
+        let last: HashMap<_, _> = named.into_iter().filter_map(|step| Some((step.id.name()?, step))).collect();
+        for (name, step) in last.into_iter().filter(|(_, step)| step.cached || !step.tools.is_empty()) {
+            steps[name]["cached"] = step.cached.into();
+            steps[name]["tools"] = json!(step.tools);
         }
         let error = self.failure.as_ref().map(Failure::to_string);
         report(&self.id, self.status, &self.value, steps, error, self.usage, &self.waiting).serialize(serializer)

@@ -64,6 +64,18 @@ async fn branches_with_no_token_limit_still_run_at_once_under_a_budget() {
     assert!(model.requests().iter().all(|request| request.max_tokens.is_some_and(|limit| limit <= 2083)));
 }
 
+#[tokio::test(start_paused = true)]
+async fn calls_that_wait_for_one_budget_do_not_hold_up_those_of_another() {
+    let tokens = Some(Tokens { input: 1, cached_input: 0, output: 1 });
+    let reply = |time| [Scripted::from(Reply { tokens, ..Reply::text("ok") }).after(time)];
+    let model = ScriptedModel::new().on("slow", reply(10 * SECOND)).on("quick", reply(SECOND));
+    // Each has room for two calls at a time.
+    let budget = Budget { tokens: Some(2500), ..Budget::default() };
+    let group = |name| for_each(llm(name).max_tokens(1000)).over("range(6)").budget(budget).name(name);
+    let run = execute(&parallel([group("slow"), group("quick")]).into(), &scripted(&model)).await.unwrap();
+    assert_eq!(["slow", "quick"].map(|name| run.step(name).unwrap().elapsed), [30 * SECOND, 3 * SECOND]);
+}
+
 #[tokio::test]
 async fn a_cost_comes_from_the_table_or_the_user_and_is_otherwise_unknown() {
     let tokens = Tokens { input: 1_000_000, cached_input: 0, output: 1_000_000 };
