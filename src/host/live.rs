@@ -160,15 +160,16 @@ impl<'a> Live<'a> {
         // A repaired reply is kept as the answer to what was first asked.
         let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
         let cache = self.cache.as_ref().map(|cache| (cache, Digest::of(&(keyed(request, path).1, &route.address))));
+        // What most calls do without is boxed, so that each of thousands in flight does not carry room for it.
         if let Some((cache, key)) = cache
-            && let Some(reply) = cache.get(key, &warn).await.filter(is_cacheable)
+            && let Some(reply) = Box::pin(cache.get(key, &warn)).await.filter(is_cacheable)
         {
             return Ok(free(reply));
         }
         // The reservation is settled last, so that the reply is stored before a call that waits on it can fail the run.
         let (reply, _reservation) = self.send(chat, &route).await?;
         if let Some((cache, key)) = cache.filter(|_| is_cacheable(&reply)) {
-            cache.put(key, &reply, &warn).await;
+            Box::pin(cache.put(key, &reply, &warn)).await;
         }
         Ok(reply)
     }

@@ -21,7 +21,7 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
         .chain(prompt::feedback(instruction, scope));
     let mut message = Message::new(Role::User, prompt::message(&entries, parts));
     if !agent.attachments.is_empty() {
-        message.attachments = attachments(agent, scope).await?;
+        message.attachments = Box::pin(attachments(agent, scope)).await?;
     }
     let system = agent.system.as_ref().map(|template| scope.render(template)).transpose()?;
     let mut conversation = conversation(agent, system, agent.output.as_ref(), scope)?;

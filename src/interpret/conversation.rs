@@ -103,7 +103,7 @@ impl Conversation<'_> {
                     (used.tool_rounds, repaired) = (used.tool_rounds + 1, None);
                     let (handoffs, calls): (Vec<_>, _) =
                         reply.tool_calls.iter().partition(|call| self.is_handoff(call));
-                    let answers = tools::answer(&calls, &self.tools, scope.at(&path)).await?;
+                    let answers = Box::pin(tools::answer(&calls, &self.tools, scope.at(&path))).await?;
                     if let Some(&handoff) = handoffs.first() {
                         return Ok(Ending::Handoff(handoff.clone(), reply.text));
                     }

@@ -96,7 +96,7 @@ async fn send(
     }
     let headers = headers.clone();
     let parts: Vec<_> =
-        guarded(response, endpoint.patience).take(16).filter_map(async |part| part.ok()).collect().await;
+        guarded(response, endpoint.patience).take(16).filter_map(|part| std::future::ready(part.ok())).collect().await;
     let mut error = failure::from_status(status, &headers, &String::from_utf8_lossy(&parts.concat()));
     match (status.as_u16(), &endpoint.key_name) {
         (401, Some(name)) => error.message += &format!("\nThe key is read from {name}."),
