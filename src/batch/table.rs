@@ -6,7 +6,7 @@ use std::path::Path;
 use std::slice::from_ref;
 
 use csv::{ReaderBuilder, StringRecord};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::rows::{Input, Inputs, unreadable};
 use crate::data::text::excerpt;
@@ -83,55 +83,67 @@ fn filled(record: &StringRecord) -> usize {
 
 /// The one that makes the most of the first records as wide as the first that it splits.
 fn separator(start: &[u8]) -> u8 {
-    let fit = |separator: &u8| {
-        let widths: Vec<_> = reader(*separator)
-            .from_reader(start)
-            .into_byte_records()
-            .take(SAMPLE)
-            .flatten()
-            .map(|record| record.len())
-            .collect();
-        let header = widths.iter().find(|width| **width > 1);
-        (widths.first() == header, widths.iter().filter(|width| Some(*width) == header).count(), header.copied())
+    let fit = |separator: u8| {
+        let records = reader(separator).from_reader(start).into_byte_records().take(SAMPLE).flatten();
+        let widths: Vec<_> = records.map(|record| record.len()).collect();
+        let titles = widths.iter().position(|width| *width > 1)?;
+        let (table, header) = (&widths[titles..], widths[titles]);
+        (titles == 0 || is_table(table.iter().copied()))
+            .then(|| (titles == 0, table.iter().filter(|width| **width == header).count(), header))
     };
+    let fits = [b'|', b',', b';', b'\t'].into_iter().filter_map(|separator| Some((fit(separator)?, separator)));
     // The last wins a tie: text is full of commas, and spreadsheets quote only the separator in use.
-    let best = [b'|', b',', b';', b'\t'].into_iter().max_by_key(fit).unwrap_or(b',');
     // A table of one column has no separator, and a comma in a cell is in quotes.
-    if fit(&best).1 == 0 { b',' } else { best }
+    fits.max_by_key(|(fit, _)| *fit).map_or(b',', |(_, separator)| separator)
+}
+
+/// Whether records of these widths are a header and its rows, and not one column with a separator in some text.
+fn is_table(widths: impl ExactSizeIterator<Item = usize>) -> bool {
+    let (records, wide) = (widths.len(), widths.filter(|width| *width > 1).count());
+    wide >= 2 && 2 * wide > records
 }
 
 /// Titles above the header are passed over, where it is plain that they are titles.
 fn header_index(sample: &[StringRecord], schema: Option<&Schema>) -> Result<usize, String> {
-    let names_a_field = |record: &StringRecord| {
-        record.iter().any(|cell| schema.is_some_and(|schema| schema.property(cell.trim()).is_some()))
-    };
-    if let Some(index) = sample.iter().position(names_a_field) {
+    let fields = |record: &StringRecord| record.iter().filter_map(|cell| field_named(cell, schema)).count();
+    let named = (0..sample.len()).rev().max_by_key(|index| fields(&sample[*index])).filter(|index| {
+        // A single such name may be a cell of data.
+        let (header, above) = (&sample[*index], &sample[..*index]);
+        fields(header) > 1 || fields(header) == 1 && above.iter().all(|title| filled(title) < filled(header))
+    });
+    if let Some(index) = named {
         return Ok(index);
     }
-    let index = sample.iter().position(|record| filled(record) > 1).unwrap_or(0);
+    // A data frame leaves the column of its index unnamed.
+    let is_wide = |record: &StringRecord| filled(record) > 1 || record.len() == 2 && record[0].is_empty();
+    let index = sample.iter().position(is_wide).unwrap_or(0);
     let Some(title) = index.checked_sub(1).map(|before| &sample[before]) else { return Ok(0) };
+    let header = &sample[index];
     // The reader counts a record from the blank lines before it, so a gap shows in the line of the one after.
     let is_set_apart = sample.get(index + 1).is_some_and(|next| line(next) > line(title) + 2)
-        && sample[index].iter().all(|cell| !cell.contains('\n'));
-    if title.len() == sample[index].len() || is_set_apart {
+        && title.iter().chain(header).all(|cell| !cell.contains('\n'))
+        && is_table(sample[index..].iter().map(StringRecord::len));
+    if (title.len() == header.len() || is_set_apart) && number(header[0].trim(), b',').is_none() {
         return Ok(index);
     }
     Err(format!(
-        "line {} has one cell, and line {} has {}. If the first is a title, remove it; if it is the header, put each cell below in quotes",
+        "line {} has one cell, and line {} has {}. If the first is a title, remove it; if it is the header, name every column, and put each cell that holds the separator in quotes",
         line(title),
-        line(&sample[index]),
-        sample[index].len()
+        line(header),
+        header.len()
     ))
+}
+
+/// The schema's field that `cell` names, in any case.
+fn field_named<'a>(cell: &str, schema: Option<&'a Schema>) -> Option<&'a str> {
+    let alike = schema?.field_names().filter(|name| name.to_lowercase() == cell.trim().to_lowercase());
+    alike.max_by_key(|name| *name == cell.trim())
 }
 
 fn columns<'a>(header: &StringRecord, schema: Option<&'a Schema>) -> Result<Vec<Column<'a>>, String> {
     let mut columns: Vec<Column<'_>> = Vec::new();
     for cell in header.iter().map(str::trim) {
-        let known = schema.and_then(|schema| schema.json["properties"].as_object()).into_iter().flat_map(Map::keys);
-        let name = known
-            .filter(|name| name.to_lowercase() == cell.to_lowercase())
-            .max_by_key(|name| *name == cell)
-            .map_or(cell, String::as_str);
+        let name = field_named(cell, schema).unwrap_or(cell);
         if !name.is_empty() && columns.iter().any(|column| column.name == name) {
             return Err(format!("the header on line {} has `{name}` twice", line(header)));
         }
@@ -148,8 +160,9 @@ fn unspaced(cell: &str) -> Cow<'_, str> {
 
 fn object(record: &[Cow<'_, str>], columns: &[Column<'_>], separator: u8) -> Result<Value, String> {
     let is_named = |index: usize| columns.get(index).is_some_and(|column| !column.name.is_empty());
+    // An unnamed first column is a data frame's index.
     if let Some((index, cell)) =
-        record.iter().enumerate().find(|(index, cell)| !is_named(*index) && !cell.trim().is_empty())
+        record.iter().enumerate().skip(1).find(|(index, cell)| !is_named(*index) && !cell.trim().is_empty())
     {
         return Err(format!(
             "cell {} (`{}`) has no name in the header; a cell that holds the separator must be in quotes",
@@ -158,11 +171,11 @@ fn object(record: &[Cow<'_, str>], columns: &[Column<'_>], separator: u8) -> Res
         ));
     }
     let named = columns.iter().enumerate().filter(|(index, _)| is_named(*index));
-    Ok(named
-        .filter_map(|(index, column)| {
-            Some((&column.name, typed(record.get(index).map_or("", |cell| cell), column.schema, separator)?))
-        })
-        .collect())
+    let label = record.first().filter(|cell| !is_named(0) && !cell.trim().is_empty());
+    let fields = named.filter_map(|(index, column)| {
+        Some((&*column.name, typed(record.get(index).map_or("", |cell| cell), column.schema, separator)?))
+    });
+    Ok(label.map(|cell| ("index", Value::from(&**cell))).into_iter().chain(fields).collect())
 }
 
 /// The cell as the type that its schema names. One that does not fit stays text, for the schema to refuse.

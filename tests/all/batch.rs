@@ -166,6 +166,28 @@ fn a_comma_in_the_header_does_not_pass_for_the_separator() {
 }
 
 #[test]
+fn a_row_does_not_pass_for_the_header() {
+    let schema = json!({ "properties": { "kind": { "type": "string" }, "text": { "type": "string" } } });
+    let texts = |texts: &[&str]| Value::from_iter(texts.iter().map(|text| json!({ "text": text })));
+    for (rows, expected) in [
+        ("Kind,Text\nimage,a cat\ntext,hi\n", json!([{ "kind": "image", "text": "a cat" }, { "kind": "text", "text": "hi" }])),
+        ("a,b\n1,2\ntext,4\n", json!([{ "a": "1", "b": "2" }, { "a": "text", "b": "4" }])),
+        (",review\n0,good\n1,bad\n", json!([{ "index": "0", "review": "good" }, { "index": "1", "review": "bad" }])),
+        ("text\nok\n\"a\nb\"\nnice; would buy\nlast\n", texts(&["ok", "a\nb", "nice; would buy", "last"])),
+        ("text\nok\n\nnice; would buy\n", texts(&["ok", "nice; would buy"])),
+    ] {
+        for schema in [&schema, &json!({})] {
+            let (folder, flow) = (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+            batch(folder.write("rows.csv", rows), &flow.to_string(), "rows.csv", &[]).exits(0);
+            assert_eq!(column(&folder, "output").to_string().to_lowercase(), expected.to_string(), "{rows}");
+        }
+    }
+    for rows in ["a,\n1,x\n2,y\n", "text\nok\n\nnice, would buy\nlast\n"] {
+        batch(Folder::new().write("rows.csv", rows), ECHO, "rows.csv", &[]).exits(2).says("has one cell");
+    }
+}
+
+#[test]
 fn cells_are_typed_by_alternatives_and_listed_values() {
     let types = json!({ "a": { "anyOf": [{ "type": "integer" }, { "type": "null" }] }, "b": { "enum": [1, 2] } });
     let flow = json!({ "input_schema": { "properties": types }, "flow": { "agent": "value", "with": "{{ input }}" } });
