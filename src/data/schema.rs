@@ -81,7 +81,7 @@ impl Schema {
             },
             other => other.clone(),
         };
-        self.fill_defaults(&self.json, &mut value);
+        self.fill_defaults(&self.json, &mut value, &[]);
         self.validate(&value)?;
         Ok(value.into())
     }
@@ -92,24 +92,32 @@ impl Schema {
         key.as_str().filter(|key| self.property(key).is_some_and(|field| field["type"] == "string"))
     }
 
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.follow(&self.json)["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str)
+    }
+
     /// The schema of the field `key`.
     pub fn property(&self, key: &str) -> Option<&Value> {
         Some(self.follow(self.follow(&self.json).get("properties")?.get(key)?))
     }
 
-    fn fill_defaults(&self, schema: &Value, value: &mut Value) {
+    /// `around` are the schemas of the defaults that `value` is inside: a recursive one would go on for ever.
+    fn fill_defaults(&self, schema: &Value, value: &mut Value, around: &[*const Value]) {
         let schema = self.follow(schema);
         match value {
             Value::Object(fields) => {
                 for (key, property) in schema["properties"].as_object().into_iter().flatten() {
                     if let Some(field) = fields.get_mut(key) {
-                        self.fill_defaults(property, field);
+                        self.fill_defaults(property, field, around);
                     } else if let Some(default) = property.get("default").or(self.follow(property).get("default")) {
-                        fields.insert(key.clone(), default.clone());
+                        let field = fields.entry(key).or_insert(default.clone());
+                        if !around.contains(&std::ptr::from_ref(self.follow(property))) {
+                            self.fill_defaults(property, field, &[around, &[self.follow(property)]].concat());
+                        }
                     }
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.fill_defaults(&schema["items"], item)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.fill_defaults(&schema["items"], item, around)),
             _ => {}
         }
     }

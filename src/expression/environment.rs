@@ -43,7 +43,10 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("cosine", cosine);
         environment.add_filter("_alike", alike);
         environment.add_filter("_indentable", indentable);
+        environment.add_filter("_having", having);
         environment.add_filter("_text", text);
+        environment
+            .add_filter("_number_or_text", |value: Value| if value.is_number() { Ok(value) } else { text(value) });
         environment.add_function("_field", field);
         environment.add_function("_maybe", |parent: &Value, key: &Value| parent.get_item(key).unwrap_or_default());
         let orders: [(&[&str], Holds); 4] = [
@@ -72,7 +75,17 @@ fn described(value: &Value) -> String {
 
 fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     if left.kind() == right.kind() && !matches!(left.kind(), ValueKind::None | ValueKind::Undefined | ValueKind::Map) {
-        return Ok(left.cmp(right));
+        // Lists are ordered by the first items that differ.
+        let items =
+            |value: &Value| value.try_iter().ok().filter(|_| value.kind() == ValueKind::Seq).into_iter().flatten();
+        let deciding =
+            items(left).zip(items(right)).take(EXPRESSION_STEPS as usize).find(|(left, right)| left != right);
+        return match deciding {
+            Some((left, right)) if left.kind() != ValueKind::Map || right.kind() != ValueKind::Map => {
+                order(&left, &right)
+            }
+            _ => Ok(left.cmp(right)),
+        };
     }
     let advice = if left.is_number() && right.as_str().is_some() || right.is_number() && left.as_str().is_some() {
         "; convert the text with `| float`"
@@ -85,16 +98,37 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
 /// Passes on a list that `sort`, `min` or `max` can order, given their arguments.
 fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let attribute = options.peek::<Option<&str>>("attribute")?.and_then(|paths| paths.split(',').next());
-    let key = |item: Value| {
-        attribute.iter().flat_map(|path| path.split('.')).fold(item, |value, name| {
-            value.get_item(&name.parse::<usize>().map_or_else(|_| name.into(), Value::from)).unwrap_or_default()
-        })
-    };
+    let key = |item: Value| attribute.map_or(item.clone(), |path| reach(item, path).unwrap_or_default());
     let mut keys = items.try_iter()?.take(EXPRESSION_STEPS as usize).map(key);
     if let Some(first) = keys.next() {
         keys.try_for_each(|other| order(&first, &other).map(drop))?;
     }
     Ok(items)
+}
+
+/// Passes on a list whose items all have the attribute that `filter` reads, given its arguments.
+fn having(items: Value, filter: &str, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+    let given: Vec<_> = given.iter().map(Value::as_str).collect();
+    let path = match (filter, &given[..]) {
+        // Only the failures of `on_error: collect` have an `error`.
+        ("selectattr" | "rejectattr", [_, Some("defined" | "undefined")] | [Some("error")]) => None,
+        _ if options.has("default") => None,
+        ("selectattr" | "rejectattr" | "groupby", [path, ..]) => *path,
+        _ => options.peek::<Option<&str>>("attribute").ok().flatten(),
+    };
+    if let Some(path) = path {
+        let mut reached = items.try_iter()?.take(EXPRESSION_STEPS as usize).map(|item| reach(item, path));
+        reached.try_for_each(|value| value.map(drop).map_err(invalid))?;
+    }
+    Ok(items)
+}
+
+/// The part of `item` at a `path` such as `author.names.0`.
+fn reach(item: Value, path: &str) -> Result<Value, String> {
+    path.split('.').try_fold(item, |value, name| {
+        let part = value.get_item(&name.parse::<usize>().map_or_else(|_| name.into(), Value::from));
+        part.ok().filter(|part| !part.is_undefined()).ok_or_else(|| missing(path, &value, name))
+    })
 }
 
 /// Passes on a value for `tojson`, whose indent costs MiniJinja no fuel.

@@ -9,6 +9,9 @@ use super::environment::{FILTERS, FUNCTIONS, TESTS};
 use super::{Mistake, Read};
 use crate::data::text::nearest;
 
+/// These would write a value that is no string as Python does.
+const TEXT_FILTERS: [&str; 8] = ["capitalize", "e", "escape", "lower", "replace", "title", "trim", "upper"];
+
 pub(super) fn strict(tree: &Expr<'_>) -> Result<(String, Vec<Read>), Mistake> {
     let mut writer = Writer::default();
     let program = writer.write(tree);
@@ -113,22 +116,15 @@ impl Writer {
                 self.require("filter", filter.name, FILTERS);
                 let subject =
                     filter.expr.as_ref().map(|subject| self.subject(subject, ["default", "d"].contains(&filter.name)));
-                let arguments = self.arguments(&filter.args);
-                let guard = if ["sort", "min", "max"].contains(&filter.name) {
-                    format!("|_alike({arguments})")
-                } else if filter.name == "tojson" && !arguments.is_empty() {
-                    format!("|_indentable({arguments})")
-                } else if filter.name == "join" && matches!(filter.args[..], [] | [CallArg::Pos(_)]) {
-                    "|map('_text')".into()
-                } else {
-                    String::new()
-                };
+                let arguments =
+                    self.arguments(&filter.args, if filter.name == "format" { "|_number_or_text" } else { "" });
+                let guard = guard(filter.name, &filter.args, &arguments);
                 format!("{}{guard}|{}({arguments})", subject.unwrap_or_default(), filter.name)
             }
             Expr::Test(test) => {
                 self.require("test", test.name, TESTS);
                 let subject = self.subject(&test.expr, ["defined", "undefined"].contains(&test.name));
-                format!("{subject} is {}({})", test.name, self.arguments(&test.args))
+                format!("{subject} is {}({})", test.name, self.arguments(&test.args, ""))
             }
             Expr::Call(call) => {
                 match &call.expr {
@@ -149,7 +145,7 @@ impl Writer {
                         );
                     }
                 }
-                format!("{}({})", spelt(&call.expr), self.arguments(&call.args))
+                format!("{}({})", spelt(&call.expr), self.arguments(&call.args, ""))
             }
             Expr::List(list) => self.list(&list.items),
             Expr::Tuple(tuple) => self.list(&tuple.items),
@@ -215,8 +211,10 @@ impl Writer {
         format!("[{}]", items.iter().map(|item| self.write(item)).collect::<Vec<_>>().join(", "))
     }
 
-    fn arguments(&mut self, arguments: &[CallArg<'_>]) -> String {
+    /// `filter`, unless it is empty, is applied to each that has no name.
+    fn arguments(&mut self, arguments: &[CallArg<'_>], filter: &str) -> String {
         let written = arguments.iter().map(|argument| match argument {
+            CallArg::Pos(value) if !filter.is_empty() => format!("{}{filter}", self.operand(value)),
             CallArg::Pos(value) => self.write(value),
             CallArg::Kwarg(name, value) => format!("{name}={}", self.write(value)),
             CallArg::PosSplat(values) => format!("*{}", self.operand(values)),
@@ -234,6 +232,24 @@ impl Writer {
 
     fn fail(&mut self, message: String, help: Option<String>, word: &str) {
         self.mistake.get_or_insert(Mistake { message, help, word: word.into() });
+    }
+}
+
+/// The filters that go before `filter`, to make it strict. `written` are its arguments as they are written out.
+fn guard(filter: &str, arguments: &[CallArg<'_>], written: &str) -> String {
+    let takes_text = |name: &str| TEXT_FILTERS.contains(&name);
+    match (filter, arguments) {
+        ("sort" | "min" | "max", _) => format!("|_alike({written})"),
+        ("tojson", [_, ..]) => format!("|_indentable({written})"),
+        ("map", [CallArg::Pos(Expr::Const(name)), ..]) if name.value.as_str().is_some_and(takes_text) => {
+            "|map('_text')".into()
+        }
+        ("map" | "selectattr" | "rejectattr" | "unique" | "groupby", [_, ..]) => {
+            format!("|_having('{filter}', {written})")
+        }
+        ("join", [] | [CallArg::Pos(_)]) => "|map('_text')".into(),
+        _ if takes_text(filter) => "|_text".into(),
+        _ => String::new(),
     }
 }
 

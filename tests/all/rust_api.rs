@@ -156,6 +156,14 @@ fn the_deepest_flow_runs_on_a_small_stack_and_a_deeper_one_is_refused() {
 }
 
 #[test]
+fn defaults_are_filled_in_inside_defaults_but_not_for_ever() {
+    let node = json!({ "default": {}, "properties": { "k": { "default": 1 }, "next": { "$ref": "#/$defs/node" } } });
+    let schema = json!({ "$defs": { "node": node }, "properties": { "o": { "$ref": "#/$defs/node" } } });
+    let flow = crate::support::flow(json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+    assert_eq!(*execute(&flow, &Registry::new()).blocking().unwrap().value, json!({ "o": { "k": 1, "next": {} } }));
+}
+
+#[test]
 fn a_swarm_has_a_limit() {
     let check = |size| {
         let nodes = Vec::from_iter((0..size).map(|index| json!({ "agent": "llm", "input": "Hi", "name": format!("n{index}") })));
