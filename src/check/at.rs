@@ -16,6 +16,8 @@ pub(super) struct At {
     pub names: Arc<Names>,
     pub depth: usize,
     pub has: Has,
+    /// How many graphs and folds around it have a state of their own, in any file.
+    pub states: usize,
     /// What could run a function here a second time.
     pub rerun_by: Option<&'static str>,
     /// Whether a failure here is handled, or this may not run at all.
@@ -31,6 +33,8 @@ pub(super) struct Has {
     pub attempt: bool,
     pub output: bool,
     pub state: bool,
+    /// Whether `state` is only a copy, as it is for a role whose used flow has a state of its own.
+    pub copied_state: bool,
     pub error: bool,
 }
 
@@ -42,6 +46,12 @@ impl At {
             .map_or(field.into(), |within| format!("{within}/{field}").trim_end_matches('/').into());
         let path = if self.within.is_some() { "the definition ".into() } else { self.path.to_string() };
         Place::Field { origin: self.origin.clone(), path, field, word: None }
+    }
+
+    /// Inside a node that, if `is_own`, has a state of its own.
+    pub fn with_state(&self, is_own: bool) -> Self {
+        let has = Has { state: true, copied_state: false, ..self.has };
+        if is_own { Self { has, states: self.states + 1, ..self.clone() } } else { self.clone() }
     }
 
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {

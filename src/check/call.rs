@@ -85,7 +85,7 @@ impl Checker<'_> {
                 Arc::make_mut(&mut callee).output = Some(schema);
             }
         }
-        if callee.is_on_state && !at.has.state {
+        if callee.is_on_state && (!at.has.state || at.has.copied_state) {
             self.error(at, "agent", format!("`{}` takes the state, and there is none here", call.agent));
         }
         if matches!(callee.body, Body::Builtin(_)) {

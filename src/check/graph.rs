@@ -41,7 +41,7 @@ impl Checker<'_> {
         }
 
         // Any node may read any other's latest value, so all are declared first.
-        let inside = at.with(|at| at.has.state = true);
+        let inside = at.with_state(state.is_some()).with(|at| at.has.state = true);
         let slots: Vec<_> = members
             .names
             .iter()
@@ -54,7 +54,7 @@ impl Checker<'_> {
         let mut nodes: Vec<_> = steps.zip(routes).collect();
         for (step, route) in &mut nodes {
             // A stored answer is final, so one that leads nowhere is refused as it is given.
-            if let (Node::Ask(_, schema @ None), Route::Choice(choice)) = (&mut step.body, route) {
+            if let (Node::Ask(_, schema @ None), Route::Choice(choice)) = (step.body.source_mut(), route) {
                 let end = (!choice.actions.contains_key("end")).then_some("end");
                 let actions: Vec<_> = choice.actions.keys().map(String::as_str).chain(end).collect();
                 *schema = Schema::compile(&json!({ "if": { "type": "object" }, "else": { "enum": actions } })).ok();
@@ -78,7 +78,7 @@ impl Checker<'_> {
                 .map(|(action, name)| (action.clone(), self.target(name, members, at, &format!("next/{action}"))))
                 .collect(),
             (None, Layout::Graph) => return Route::To(None),
-            (None, _) if matches!(vertex.flow.node(), Flow::Ask(_)) => return Route::Back(others().next()),
+            (None, _) if self.is_ask(&vertex.flow, at) => return Route::Back(others().next()),
             (None, Layout::Supervisor) if index != start => return Route::To(Some(start)),
             (None, _) => others().map(|other| (members.names[other].to_owned(), Some(other))).collect(),
         };
@@ -95,6 +95,13 @@ impl Checker<'_> {
             handoffs.push((spec, action.clone()));
         }
         Route::Choice(Choice { actions, handoffs })
+    }
+
+    fn is_ask(&mut self, flow: &Flow, at: &At) -> bool {
+        match flow.node() {
+            Flow::Call(call) => self.bound(&call.agent, at).is_some_and(|(flow, at)| self.is_ask(&flow, &at)),
+            node => matches!(node, Flow::Ask(_)),
+        }
     }
 
     /// The node called `name`; none for `end`.
@@ -128,7 +135,7 @@ impl Checker<'_> {
 
 /// The tool by which a model takes `action`, described by the node that it leads to.
 fn handoff(action: &str, target: &Flow, checker: &mut Checker<'_>, at: &At) -> ToolSpec {
-    let asks = matches!(target.node(), Flow::Ask(_));
+    let asks = checker.is_ask(target, at);
     let description = target.meta().description.clone().or_else(|| checker.description_of(target.agent(), at));
     let usual = || {
         if asks {

@@ -159,6 +159,7 @@ impl<'a> Checker<'a> {
             names: Names::root(flow),
             depth: 0,
             has: Has::default(),
+            states: 0,
             rerun_by: None,
             is_optional: false,
             is_priced: false,

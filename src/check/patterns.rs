@@ -205,7 +205,7 @@ impl Checker<'_> {
         };
         let concurrency = self.count(for_each.concurrency.as_ref(), 1, at, "concurrency").unwrap_or(Count::Fixed(16));
         let state = self.state(for_each.state.as_ref(), at);
-        let inside = at.with(|at| (at.has.item, at.has.state) = (true, at.has.state || state.is_some()));
+        let inside = at.with(|at| at.has.item = true).with_state(state.is_some());
         let (body, _) = self.branch(&for_each.input, for_each.on_error, &inside, at.path.field("input"));
         Node::ForEach(tree::ForEach { body, items, concurrency, state }.into())
     }
@@ -231,21 +231,9 @@ impl Checker<'_> {
 
 /// If `judge` is a command with no `output_schema`, has it pass an attempt by exiting 0.
 fn judge_by_exit_status(judge: &mut Node) {
-    match judge {
-        Node::Function(function) => {
-            if let (Body::Command(command), None) = (&function.callee.body, &function.callee.output) {
-                let verdict = Body::Verdict(command.clone());
-                Arc::make_mut(&mut function.callee).body = verdict;
-            }
-        }
-        Node::Timeout(inner, _)
-        | Node::Confirm(inner, _)
-        | Node::Budget(inner, _)
-        | Node::Context(inner, _)
-        | Node::Wrapped(inner) => judge_by_exit_status(inner),
-        Node::Retry(retry) => judge_by_exit_status(&mut retry.body.inner),
-        Node::Fallback(guarded, _) => judge_by_exit_status(&mut guarded.inner),
-        Node::Role(role) => judge_by_exit_status(&mut role.body.body),
-        _ => {}
+    if let Node::Function(function) = judge.source_mut()
+        && let (Body::Command(command), None) = (&function.callee.body, &function.callee.output)
+    {
+        Arc::make_mut(&mut function.callee).body = Body::Verdict(command.clone());
     }
 }

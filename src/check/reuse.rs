@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::names::{Binding, Definition, Names};
+use super::names::{Binding, Definition, Meaning, Names};
 use super::templates::has_template;
 use super::tree::{self, Node};
 use super::{At, Checker, Has};
 use crate::data::text::suggest;
 use crate::data::{Data, Schema};
-use crate::flow::{Call, Role, Use};
+use crate::flow::{Call, Flow, Role, Use};
 use crate::load::{Loaded, PATTERNS, load, pattern};
 use crate::source::{Source, read_text};
 
@@ -57,7 +57,7 @@ impl Checker<'_> {
         }
         for name in used.agents.keys() {
             if !self.named_roles.contains(&(scope, name.clone())) {
-                let roles = if let crate::flow::Flow::Document(_, document) = &loaded.flow {
+                let roles = if let Flow::Document(_, document) = &loaded.flow {
                     document.agents.keys().collect()
                 } else {
                     Vec::new()
@@ -77,7 +77,9 @@ impl Checker<'_> {
         let Role::Flow(flow) = &binding.role else { unreachable!("a name is followed by the lookup") };
         self.no_other_fields(call, &["with"], at);
         let (outer, inner) = (binding.caller.has, at.has);
+        let is_state_hidden = outer.state && at.states > binding.caller.states;
         let has = Has {
+            copied_state: outer.copied_state || is_state_hidden,
             item: outer.item || inner.item,
             attempt: outer.attempt || inner.attempt,
             state: outer.state || inner.state,
@@ -87,10 +89,18 @@ impl Checker<'_> {
         let role = tree::Role {
             argument: self.argument(call, at),
             output: self.schema(call.settings.output_schema.as_ref(), at, "output_schema"),
+            is_state_hidden,
             uses_out: at.names.uses - binding.caller.names.uses,
             body: self.hidden(|checker| checker.step(flow, &as_written, at.path.field("flow"))),
         };
         Node::Role(role.into())
+    }
+
+    /// The flow that the role `name` is bound to, if it is one, and a place with the names that it was written among.
+    pub(super) fn bound(&mut self, name: &str, at: &At) -> Option<(Flow, At)> {
+        let Meaning::Flow(binding) = self.defined(name, at)? else { return None };
+        let Role::Flow(flow) = &binding.role else { return None };
+        Some((Flow::clone(flow), at.with(|at| at.names = binding.caller.names.clone())))
     }
 
     fn used_file(&mut self, used: &Use, at: &At) -> Option<Arc<Loaded>> {

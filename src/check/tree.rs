@@ -94,6 +94,25 @@ impl Node {
         }
     }
 
+    /// The node whose value this one yields as it is: through roles, and all wrappers but `postprocess`.
+    pub fn source_mut(&mut self) -> &mut Self {
+        match self {
+            Self::Context(inner, _)
+            | Self::Timeout(inner, _)
+            | Self::Approve(inner, _)
+            | Self::Confirm(inner, _)
+            | Self::Set(inner, _)
+            | Self::Budget(inner, _)
+            | Self::If(inner, _)
+            | Self::Input(inner, _)
+            | Self::Wrapped(inner) => inner.source_mut(),
+            Self::Retry(retry) => retry.body.inner.source_mut(),
+            Self::Fallback(first, _) => first.inner.source_mut(),
+            Self::Role(role) => role.body.body.source_mut(),
+            _ => self,
+        }
+    }
+
     /// The steps that this holds itself, in written order, each with the end of its path.
     pub fn parts(&self) -> Vec<(Segment, &Step)> {
         fn listed<'a>(field: &'static str, steps: impl IntoIterator<Item = &'a Step>) -> Vec<(Segment, &'a Step)> {
@@ -307,6 +326,8 @@ pub(crate) struct Role {
     pub output: Option<Schema>,
     /// How many `use`s out it was written, and so whose `input` it sees.
     pub uses_out: usize,
+    /// Whether the used flow has a state of its own around it, and the caller one too.
+    pub is_state_hidden: bool,
 }
 
 pub(crate) struct Plan {

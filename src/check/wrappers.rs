@@ -60,6 +60,13 @@ impl Checker<'_> {
                 if !at.has.state {
                     self.error(at, "set", "there is no `state` here to set")
                         .help("a `graph` has one, and a `forEach` may".to_owned());
+                } else if at.has.copied_state {
+                    self.error(
+                        at,
+                        "set",
+                        "this role runs where the used flow has a `state` of its own, so it cannot set yours",
+                    )
+                    .help("put the `set` on the `use` node".to_owned());
                 }
                 Node::Set(
                     inner(self, at).into(),
@@ -88,7 +95,10 @@ impl Checker<'_> {
     /// Whether `flow` is a function under wrappers that leave its value as it is.
     fn is_function(&mut self, flow: &Flow, at: &At) -> bool {
         match flow {
-            Flow::Call(call) => matches!(self.lookup(&call.agent, at), Some(Meaning::Function(_))),
+            Flow::Call(call) => match self.bound(&call.agent, at) {
+                Some((flow, at)) => self.is_function(&flow, &at),
+                None => matches!(self.lookup(&call.agent, at), Some(Meaning::Function(_))),
+            },
             Flow::Document(inner, document) => {
                 inner.inner().is_none() && document.functions.contains_key(inner.agent()) || self.is_function(inner, at)
             }
@@ -114,6 +124,7 @@ fn confirmed(mut node: Node) -> Node {
         | Node::Budget(inner, _)
         | Node::If(inner, _)
         | Node::Input(inner, _) => inner,
+        Node::Role(role) => &mut role.body.body,
         Node::Confirm(..) => return node,
         _ => match directly_called(&mut node) {
             Ok(function) => return Node::Confirm(node.into(), function),

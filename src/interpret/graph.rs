@@ -1,7 +1,7 @@
 //! `graph`: from node to node, over a shared state and a shared conversation.
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::scope::{Chain, Meter, Scope};
 use super::state::State;
@@ -138,7 +138,9 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
 
 /// Whether a model's structured reply is a decision, and not just its last word.
 fn names_action(choice: &Choice, reply: &Data) -> bool {
-    reply["action"].as_str().is_some_and(|action| choice.actions.contains_key(action))
+    let holds_no_more = |fields: &Map<_, _>| fields.keys().all(|key| ["action", "state", "output"].contains(&&**key));
+    let is_meant = |action| choice.actions.contains_key(action) || reply.as_object().is_some_and(holds_no_more);
+    reply["action"].as_str().is_some_and(is_meant)
 }
 
 /// Where the action in `value` leads, and the output beside it. Its `state` is written.

@@ -57,8 +57,9 @@ pub(super) struct Scope<'a> {
     /// The innermost step.
     pub step: &'a StepId,
     pub path: &'a Path,
-    /// The input, then those of the flows that `use` this one.
-    pub input: &'a Chain<'a, Data>,
+    pub input: &'a Data,
+    /// The scope of the `use` that runs this flow.
+    pub caller: Option<&'a Scope<'a>>,
     pub previous: &'a Data,
     pub context: Option<&'a Chain<'a, &'a [Entry]>>,
     /// The named nodes' values. Whatever runs one node several times at once gives each a frame.
@@ -139,7 +140,7 @@ impl<'a> Scope<'a> {
     pub fn lookup(&self, variable: &Variable) -> Data {
         let step = |slot| links(Some(self.frames)).find_map(|frame| frame.lock().get(slot).cloned());
         let found = match variable {
-            Variable::Input => Some(self.input.head.clone()),
+            Variable::Input => Some(self.input.clone()),
             Variable::Previous => Some(self.previous.clone()),
             Variable::Item => self.item.map(|(item, _)| item.clone()),
             Variable::Index => self.item.map(|(_, index)| json!(index).into()),

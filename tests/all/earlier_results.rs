@@ -45,7 +45,7 @@ async fn a_recorded_failure_does_not_hide_a_changed_request() {
 async fn an_answer_that_leads_nowhere_is_refused_and_not_stored() {
     let folder = tempfile::tempdir().unwrap();
     let (store, registry) = (Store::new(folder.path()), nestflow::Registry::new());
-    let flow = graph([ask("Go on?").name("ask").next([("go", "tell")]), value("went").name("tell").into()]).into();
+    let flow = graph([ask("Go on?").name("ask").timeout(std::time::Duration::from_secs(5)).next([("go", "tell")]), value("went").name("tell").into()]).into();
     let Err(Error::Waiting(run)) = execute(&flow, &registry).store(&store).await else { panic!("it should wait") };
     let answer = |text: &str| execute(&flow, &registry).resume(&store, &run.id).answer(&run.waiting[0].id, Answer::Value(text.into()));
     assert!(matches!(answer("og").await, Err(Error::Invalid(_))));
