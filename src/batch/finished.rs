@@ -15,19 +15,25 @@ impl Finished {
         Ok(Self(Some((journal.reader()?, offsets))))
     }
 
-    /// A row is known by its number, so one that has moved would be run a second time.
-    pub fn check_unmoved(&mut self, rows: &Rows) -> Result<(), String> {
+    /// A row is known by its number, so one that has moved would be run a second time. `begun` are the unfinished ones.
+    pub fn check_unmoved(&mut self, rows: &Rows, begun: &HashMap<usize, Digest>) -> Result<(), String> {
+        let end = begun.keys().map(|number| number + 1).fold(self.end(), usize::max);
+        let mut was = |number| match begun.get(&number) {
+            Some(input) => Ok(Some(*input)),
+            None => self.row(number).map(|row| row.map(|row| row.input)),
+        };
         let (mut inputs, mut displaced) = (rows.iter()?.fuse(), HashMap::new());
-        for number in 1..self.end() {
+        for number in 1..end {
             let input = inputs.next().transpose()?.map(|input| Digest::of(&input.value));
-            displaced.extend(self.row(number)?.filter(|row| Some(row.input) != input).map(|row| (row.input, number)));
+            displaced.extend(was(number)?.filter(|old| Some(*old) != input).map(|old| (old, number)));
         }
         for (input, number) in rows.iter()?.zip(1..).take_while(|_| !displaced.is_empty()) {
-            let input = input?.value;
-            if let (Some(old), None) = (displaced.get(&Digest::of(&input)), self.output(number, &input)?) {
+            let input = Digest::of(&input?.value);
+            if let (Some(old), false) = (displaced.get(&input), was(number)? == Some(input)) {
+                let stage = if begun.contains_key(old) { "begun" } else { "succeeded" };
                 return Err(format!(
-                    "row {old} has succeeded and is now row {number}, so it would run again\n\
-                     Keep each row in its place: mend a bad one there, and add new ones at the end."
+                    "row {old} has {stage} and is now row {number}, so it would run again\n\
+                     Keep each row in its place: mend a bad one there, and add new ones at the end, or last by name."
                 ));
             }
         }

@@ -127,10 +127,12 @@ async fn row<F: Future<Output = Result<Data, Stop>>>(
         return Ok(output);
     }
     let completed = input.fault.clone().map_or_else(|| complete(flow, &input.value), Err)?;
+    let input = Digest::of(&input.value);
+    session.journal.iter().for_each(|journal| journal.note(&Record::RowBegan { number, input }));
     let output = interpret(completed, number).await?;
     if let Some(journal) = &session.journal {
         // Its effects are stored already, so losing this would only make a resumed batch walk the row again.
-        journal.note(&Record::Row(Row { number, input: Digest::of(&input.value), output: output.clone() }));
+        journal.note(&Record::Row(Row { number, input, output: output.clone() }));
     }
     Ok(output)
 }

@@ -65,6 +65,13 @@ impl Checked {
         self.description.as_deref()
     }
 
+    /// The variables that it reads keys, tokens and secrets from.
+    pub(crate) fn secret_names(&self) -> impl Iterator<Item = String> {
+        let keys = self.providers.values().map(|provider| &provider.api_key_env);
+        let tokens = self.needs.servers.iter().map(|need| &need.server.spec.token_env);
+        keys.chain(tokens).chain(self.triggers.values().map(|trigger| &trigger.secret_env)).flatten().cloned()
+    }
+
     /// What is doubtful, but does not stop the flow.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings

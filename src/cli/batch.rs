@@ -1,5 +1,6 @@
 //! `batch`.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -18,6 +19,10 @@ pub(super) async fn start(arguments: arguments::Batch, store: &Store) -> Outcome
     let (files, mut job) = (files(&arguments)?, job(&arguments.job)?);
     job.batch = Some(files.clone());
     let mut prepared = job.prepare(store)?;
+    check_kept(&files, job.used.iter().map(|source| &source.path).chain(&job.replay).chain(&job.record))?;
+    if job.record.as_deref().is_some_and(|file| is_among_rows(file, &files)) {
+        return Err("--record must not lie in the folder of the rows".to_owned().into());
+    }
     prepared.options.start = arguments.job.run_id.map_or(Start::New, Start::NewAs);
     drive(&files, prepared, &arguments.job.common).await
 }
@@ -28,21 +33,31 @@ pub(super) fn files(arguments: &arguments::Batch) -> Result<BatchFiles, String> 
         out: absolute(arguments.out.clone()),
         concurrency: arguments.concurrency as usize,
     };
-    let real = |path: &std::path::Path| path.canonicalize().ok();
-    let is_read = real(&files.out).is_some()
-        && [&files.rows, &arguments.job.flow]
-            .into_iter()
-            .chain(&arguments.job.agents)
-            .any(|read| real(read) == real(&files.out));
-    if is_read || real(&files.rows).is_some() && files.out.parent().and_then(real) == real(&files.rows) {
-        return Err("--out must not be a file that the batch reads, or lie in the folder of its rows".into());
-    }
+    check_kept(&files, [&files.rows, &arguments.job.flow].into_iter().chain(&arguments.job.agents))?;
     let ending = files.out.extension().unwrap_or_default();
     if arguments.out.as_os_str() == "-" || ["csv", "tsv", "xlsx"].iter().any(|table| ending.eq_ignore_ascii_case(table))
     {
         return Err("--out is a file of JSON Lines, so give it a name such as results.jsonl".into());
     }
     Ok(files)
+}
+
+/// `--out` is replaced, so it must be none of `others`.
+fn check_kept<'a>(files: &BatchFiles, others: impl Iterator<Item = &'a PathBuf>) -> Result<(), String> {
+    if is_among_rows(&files.out, files) || others.map(|other| real(other)).any(|other| other == real(&files.out)) {
+        return Err("--out must not be a file that the batch reads or records, or lie in the folder of its rows".into());
+    }
+    Ok(())
+}
+
+fn is_among_rows(file: &Path, files: &BatchFiles) -> bool {
+    file.parent().map(real) == Some(real(&files.rows))
+}
+
+/// Past any links, as far as it exists.
+fn real(path: &Path) -> PathBuf {
+    let beside = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(beside).unwrap_or(path.into())
 }
 
 pub(super) async fn drive(files: &BatchFiles, Prepared { checked, options, .. }: Prepared, common: &Common) -> Outcome {
@@ -78,7 +93,7 @@ impl<'a> Batch<'a> {
             );
         }
         if let Start::Reopened(journal, past) = &options.start {
-            Finished::new(journal, past.rows.clone())?.check_unmoved(&rows)?;
+            Finished::new(journal, past.rows.clone())?.check_unmoved(&rows, &past.begun)?;
         }
         options.keep = Keep::None;
         let bar = set_up(&mut options, common).then(|| {

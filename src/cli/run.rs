@@ -144,7 +144,8 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
         output::aside(format!("run {} {}: {}, {}", run.id, run.status, run.usage, output::duration(start.elapsed())));
         match run.failure.as_ref().map(|failure| failure.kind) {
             Some(FailureKind::Budget) => {
-                output::aside(format!("To go on with more: nestflow resume {id} --budget USD"))
+                output::aside(format!("To go on with more dollars for the run: nestflow resume {id} --budget USD"));
+                output::aside(format!("For any other cap, edit the flow and run it with --reuse {}", run.id));
             }
             // These come of what is stored, so they would come again.
             Some(FailureKind::Replay | FailureKind::Data | FailureKind::Exhausted) => {}

@@ -17,10 +17,10 @@ pub(crate) fn node_path(path: &str) -> String {
     segments(path).filter(|segment| !is_counter(segment)).flat_map(|segment| ["/", segment]).collect()
 }
 
-/// The counters that [`Path::ordinals`](super::Path::ordinals) keeps.
+/// The row, and the counters that [`Path::ordinals`](super::Path::ordinals) keeps.
 pub(crate) fn ordinals(path: &str) -> Vec<&str> {
     // Only a turn comes with no closing bracket.
-    let is_kept = |segment: &&str| is_counter(segment) && !segment.ends_with(" 1") && !segment.starts_with("row ");
+    let is_kept = |segment: &&str| is_counter(segment) && !segment.ends_with(" 1");
     path.split(['/', '[']).filter(is_kept).collect()
 }
 

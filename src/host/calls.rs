@@ -94,7 +94,11 @@ impl Live<'_> {
                             .map_or(0, |tokens| tokens.input.saturating_add(tokens.output).saturating_sub(expected)),
                     );
                     reply.cost_usd = reply.cost_usd.or_else(|| route.cost(reply.tokens?));
-                    self.bench.secrets.strike(&mut reply.text);
+                    let calls = reply.tool_calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
+                    calls
+                        .chain([&mut reply.text])
+                        .chain(&mut reply.reasoning)
+                        .for_each(|text| self.bench.secrets.strike(text));
                     reservation.answered(&reply);
                     return Ok(Some(reply));
                 }

@@ -93,12 +93,13 @@ impl Journalled<'_> {
     /// Asks what to do about a function that may or may not have had its effect. `None` is to run it again.
     async fn after_interruption(
         &self,
-        Invocation { path, callee, argument, .. }: Invocation<'_>,
+        Invocation { path, callee, argument, timers, .. }: Invocation<'_>,
         starts: usize,
     ) -> Result<Option<Data>, Stop> {
         let path = path.join(Segment::Turn("interruption", starts));
         let question =
             Question::new(QuestionKind::Interrupted, &callee.name, &path, argument.clone(), callee.output.as_ref());
+        let _pause = timers.pause();
         match self.ask(&question).await?.answer {
             Answer::Approve => Ok(None),
             Answer::Value(value) => Ok(Some(value.into())),
@@ -145,7 +146,8 @@ impl Host for Journalled<'_> {
         stored
             .filter(|(known, _)| *known == digest())
             .map(|(_, handled)| handled.clone())
-            .or_else(|| self.inner.recall(path, digest))
+            // What a replay recalls is counted, and so is not to be recalled from there again.
+            .or_else(|| self.inner.recall(path, digest).inspect(|handled| _ = self.remember(path, digest(), handled)))
     }
 
     fn remember(&self, path: &Path, digest: Digest, handled: &Handled) -> Result<(), Stop> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::future::BoxFuture;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
@@ -14,6 +15,7 @@ use super::{Cache, Ledger, Reuse, keyed, timer};
 use crate::check::Checked;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
+use crate::flow::path_text::row_of;
 use crate::interpret::{
     Answer, Answered, Chat, Event, FailureKind, Fate, Host, Invocation, Observer, Question, QuestionKind, Stop,
 };
@@ -32,6 +34,9 @@ pub(crate) trait StandIn: Send + Sync {
     fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>>;
 }
 
+/// By key, the paths that have asked the cache: equal requests of one run are distinct samples.
+type Askers = HashMap<Digest, IndexSet<String>>;
+
 /// Who answers questions.
 #[derive(Clone, Default)]
 pub(crate) struct People {
@@ -46,6 +51,8 @@ pub(crate) struct Live<'a> {
     pub streams: bool,
     pub people: People,
     pub cache: Option<Cache>,
+    /// By row, of a batch.
+    askers: Mutex<HashMap<Option<usize>, Askers>>,
     pub reuse: Option<Reuse>,
     pub stand_in: Option<Arc<dyn StandIn>>,
     /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
@@ -59,18 +66,8 @@ pub(crate) struct Live<'a> {
 
 impl<'a> Live<'a> {
     pub fn new(flow: &'a Checked) -> Self {
-        let declared = flow.providers.values().filter_map(|provider| provider.api_key_env.as_deref());
-        let tokens = flow.needs.servers.iter().filter_map(|need| need.server.spec.token_env.as_deref());
-        let hooks = flow.triggers.values().filter_map(|trigger| trigger.secret_env.as_deref());
-        let ours = ["NESTFLOW_TOKEN", "NESTFLOW_EDIT_TOKEN"];
-        let key_names = declared
-            .chain(tokens)
-            .chain(hooks)
-            .chain(ours)
-            .chain(flow.registry.secret_names.iter().copied())
-            .map(String::from)
-            .chain(key_variables().map(String::from))
-            .collect();
+        let ours = ["NESTFLOW_TOKEN", "NESTFLOW_EDIT_TOKEN"].into_iter().chain(key_variables()).map(String::from);
+        let key_names = flow.secret_names().chain(flow.registry.secret_names.lock().clone()).chain(ours).collect();
         let (ledger, observer, streams, people, cache, reuse, stand_in, routes) = Default::default();
         Self {
             bench: Workbench::new(&flow.registry, key_names),
@@ -85,6 +82,7 @@ impl<'a> Live<'a> {
             reuse,
             stand_in,
             turns: Default::default(),
+            askers: Default::default(),
             routes,
         }
     }
@@ -146,6 +144,18 @@ impl<'a> Live<'a> {
         Ok(route.through(ScriptedModel::new().on("", [reply])).into())
     }
 
+    fn cache_key(&self, request: &Request, path: &Path, route: &Route) -> Digest {
+        let (key, path, mut askers) = (keyed(request, path).1, path.to_string(), self.askers.lock());
+        let (sample, _) = askers.entry(row_of(&path)).or_default().entry(key).or_default().insert_full(path);
+        Digest::of(&(key, sample, &route.address))
+    }
+
+    /// Forgets a row that has ended.
+    pub fn close(&self, row: usize) {
+        self.ledger.close(row);
+        self.askers.lock().remove(&Some(row));
+    }
+
     async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
         let route = self.route_of(chat)?;
         let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
@@ -159,7 +169,7 @@ impl<'a> Live<'a> {
         let is_cacheable = |reply: &Reply| is_whole(reply) && (chat.fate)(reply) == Fate::Accepted;
         // A repaired reply is kept as the answer to what was first asked.
         let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
-        let cache = self.cache.as_ref().map(|cache| (cache, Digest::of(&(keyed(request, path).1, &route.address))));
+        let cache = self.cache.as_ref().map(|cache| (cache, self.cache_key(request, path, &route)));
         // What most calls do without is boxed, so that each of thousands in flight does not carry room for it.
         if let Some((cache, key)) = cache
             && let Some(reply) = Box::pin(cache.get(key, &warn)).await.filter(is_cacheable)
@@ -181,7 +191,7 @@ impl Host for Live<'_> {
     }
 
     fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>> {
-        let Invocation { path, callee, argument, is_approved } = invocation;
+        let Invocation { path, callee, argument, is_approved, .. } = invocation;
         let name = &*callee.name;
         let span = tracing::info_span!(
             "function",

@@ -29,7 +29,7 @@ pub(crate) struct Recording {
     /// So that a replay needs no setting.
     #[serde(flatten)]
     pub models: crate::registry::ModelChoice,
-    /// Whether the run failed, and so may have cancelled effects that are not here.
+    /// Whether the run or a row failed, and so may have cancelled effects that are not here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
     pub(super) effects: Vec<Recorded>,
@@ -194,10 +194,6 @@ impl Recorder<'_> {
     fn add(&self, path: impl ToString, effect: Option<Effect>) {
         self.recording.lock().effects.extend(effect.map(|effect| Recorded { path: path.to_string(), effect }));
     }
-
-    fn add_handled(&self, path: &Path, digest: Digest, handled: &Handled) {
-        self.recording.lock().handled.insert(path.to_string(), Effect::Handled { digest, handled: handled.clone() });
-    }
 }
 
 impl Host for Recorder<'_> {
@@ -243,11 +239,14 @@ impl Host for Recorder<'_> {
     }
 
     fn recall(&self, path: &Path, digest: &dyn Fn() -> Digest) -> Option<Handled> {
-        self.inner.recall(path, digest).inspect(|handled| self.add_handled(path, digest(), handled))
+        // This one is never taken back, since the effects that led to it are not here.
+        let add =
+            |handled: &Handled| self.add(path, Some(Effect::Handled { digest: digest(), handled: handled.clone() }));
+        self.inner.recall(path, digest).inspect(add)
     }
 
     fn remember(&self, path: &Path, digest: Digest, handled: &Handled) -> Result<(), Stop> {
-        self.add_handled(path, digest, handled);
+        self.recording.lock().handled.insert(path.to_string(), Effect::Handled { digest, handled: handled.clone() });
         self.inner.remember(path, digest, handled)
     }
 

@@ -5,19 +5,27 @@ use parking_lot::Mutex;
 use super::placed::Placed;
 use crate::data::Digest;
 use crate::flow::Path;
+use crate::flow::path_text::path_order;
 use crate::journal::{Past, Record, Store};
 use crate::model::Reply;
 
 pub(crate) struct Reuse(Mutex<Placed<Reply>>);
 
 impl Reuse {
-    pub fn of(store: &Store, run: &str) -> Result<Self, String> {
+    /// For a run that is resumed after `past`, only what that has not taken; and nothing if `run` has been pruned.
+    pub fn of(store: &Store, run: &str, past: Option<&Past>) -> Result<Self, String> {
         let mut replies = Placed::new();
-        Past::read(&mut store.reader(run)?, |record| {
-            if let Record::Chat { path, key, reply: Some(reply), error: None, .. } = record {
-                replies.add(*key, path.to_string(), reply.clone().into_owned());
-            }
-        })?;
+        if past.is_none() || store.has(run) {
+            Past::read(&mut store.reader(run)?, |record| {
+                if let Record::Chat { path, key, reply: Some(reply), error: None, .. } = record {
+                    replies.add(*key, path.to_string(), reply.clone().into_owned());
+                }
+            })?;
+        }
+        let stored = past.iter().flat_map(|past| past.histories.values()).flat_map(|history| &history.replies);
+        let mut taken: Vec<_> = stored.filter(|(_, reply)| reply.cached).map(|(identity, _)| identity).collect();
+        taken.sort_by_cached_key(|(path, _)| path_order(path));
+        taken.into_iter().for_each(|(path, key)| _ = replies.take(*key, path.clone()));
         Ok(Self(replies.into()))
     }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::scope::{Attempt, Chain, Scope, links};
+use super::scope::{Attempt, Chain, Scope};
+use super::timers::Timers;
 use super::{Answer, Answered, FailureKind, Question, QuestionKind, Stop, Yield, function, node};
 use crate::check::tree::{Function, Node};
 use crate::data::{Data, Digest, Schema};
@@ -56,9 +57,13 @@ pub(super) fn was_approved(value: &Value, scope: Scope<'_>) -> bool {
 }
 
 /// The value that was approved or given, or the feedback of a rejection.
-async fn put(question: Question, scope: Scope<'_>) -> Result<Result<Data, String>, Stop> {
+async fn put(mut question: Question, scope: Scope<'_>) -> Result<Result<Data, String>, Stop> {
+    // A row's input may be edited between resumes, and an answer is for the row as it was.
+    if scope.path.is_of_row() {
+        question.id = Question::id_of(&(&question.id, scope.run.input_digest()));
+    }
     let Answered { answer, is_automatic } = {
-        let _pause = Pause::new(scope);
+        let _pause = Timers(scope.timers).pause();
         scope.run.host.ask(&question).await?
     };
     scope.tally(|tally| tally.was_answered |= !is_automatic);
@@ -79,26 +84,4 @@ fn subject<'a>(scope: Scope<'a>) -> &'a str {
 
 fn rejection(what: &str, feedback: &str) -> Stop {
     FailureKind::Rejected.stop(if feedback.is_empty() { what.into() } else { format!("{what}: {feedback}") })
-}
-
-/// Stops the clocks of the enclosing timeouts while it lives.
-struct Pause<'a>(Scope<'a>);
-
-impl<'a> Pause<'a> {
-    fn new(scope: Scope<'a>) -> Self {
-        let pause = Self(scope);
-        pause.send(true);
-        pause
-    }
-
-    fn send(&self, is_paused: bool) {
-        // A timer that is gone needs no word.
-        links(self.0.timers).for_each(|timer| _ = timer.unbounded_send(is_paused));
-    }
-}
-
-impl Drop for Pause<'_> {
-    fn drop(&mut self) {
-        self.send(false);
-    }
 }

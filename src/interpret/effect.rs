@@ -6,6 +6,7 @@ use futures::channel::mpsc::UnboundedReceiver;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::timers::Timers;
 use super::{Answered, Event, Failure, Question, Stop};
 use crate::data::{Data, Digest};
 use crate::flow::{Budget, Path};
@@ -93,6 +94,15 @@ pub(crate) struct Invocation<'a> {
     pub argument: &'a Data,
     /// Whether a person has approved this very argument.
     pub is_approved: bool,
+    /// For a host that has to ask a person about it.
+    pub timers: Timers<'a>,
+}
+
+impl<'a> Invocation<'a> {
+    /// With no approval, and under no timeout.
+    pub fn new(path: &'a Path, callee: &'a Callee, argument: &'a Data) -> Self {
+        Self { path, callee, argument, is_approved: false, timers: Timers::default() }
+    }
 }
 
 /// A failure that was handled, and what the node had done by then that outlasts it.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::conversation::Conversation;
 use super::effect::Invocation;
 use super::scope::Scope;
+use super::timers::Timers;
 use super::{Event, Yield, approve};
 use crate::check::EMBEDDING_MODEL;
 use crate::check::tree::Function;
@@ -48,7 +49,11 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
         function: callee.name.clone(),
         argument: argument.clone(),
     });
-    scope.run.host.call(Invocation { path: scope.path, callee, argument, is_approved }).await
+    scope
+        .run
+        .host
+        .call(Invocation { path: scope.path, callee, argument, is_approved, timers: Timers(scope.timers) })
+        .await
 }
 
 /// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.

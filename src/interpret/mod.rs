@@ -25,6 +25,7 @@ mod scope;
 mod state;
 mod step;
 mod stop;
+mod timers;
 mod tools;
 mod wrappers;
 

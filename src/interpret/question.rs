@@ -65,8 +65,12 @@ pub(crate) struct Answered {
 impl Question {
     pub(crate) fn new(kind: QuestionKind, subject: &str, path: &Path, value: Data, schema: Option<&Schema>) -> Self {
         let path = path.to_string();
-        let id = Digest::of(&(kind, &path, &value)).to_string()[..16].into();
+        let id = Self::id_of(&(kind, &path, &value));
         Self { id, kind, subject: subject.into(), path, value, schema: schema.map(|schema| schema.json.clone()) }
+    }
+
+    pub(super) fn id_of(subject: &impl Serialize) -> String {
+        Digest::of(subject).to_string()[..16].into()
     }
 
     /// The answer that typing `text` gives: JSON where the question is about JSON, or else the text.

@@ -24,10 +24,7 @@ pub(super) async fn list_servers(needs: &[ServerNeed], root: &Path, host: &dyn H
         let ServerNeed { server, tools: named, is_optional } = &needs[index];
         let callee = Callee { is_idempotent: true, ..Callee::new(&server.name, Body::McpListing(server.clone())) };
         let path = root.join(Segment::Index("mcp", index));
-        let listed = match host
-            .call(Invocation { path: &path, callee: &callee, argument: &Data::null(), is_approved: false })
-            .await
-        {
+        let listed = match host.call(Invocation::new(&path, &callee, &Data::null())).await {
             Ok(listed) => listed.parse::<Vec<ToolSpec>>().map_err(|error| error.to_string())?,
             Err(Stop::Failed(failure)) => {
                 let failure =

@@ -25,6 +25,8 @@ pub(crate) struct Past {
     pub histories: HashMap<Option<usize>, History>,
     /// Where each row that has succeeded is recorded, or 0.
     pub rows: Vec<u64>,
+    /// The digest of the input of each row that has begun and not succeeded.
+    pub begun: HashMap<usize, Digest>,
 }
 
 /// The effects of one run, or of one row.
@@ -51,8 +53,9 @@ impl Past {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
         let setup = reader.opening()?.setup;
-        let (ending, error, waiting, answered, usage, spent, calls_sent, histories, rows) = Default::default();
-        let mut past = Self { setup, ending, error, waiting, answered, usage, spent, calls_sent, histories, rows };
+        let (ending, error, waiting, answered, usage, spent, calls_sent, histories, rows, begun) = Default::default();
+        let mut past =
+            Self { setup, ending, error, waiting, answered, usage, spent, calls_sent, histories, rows, begun };
         let mut unpaid = HashMap::new();
         while let (offset, Some(record)) = (reader.offset, reader.read()?) {
             visit(&record);
@@ -132,7 +135,9 @@ impl Past {
             Record::Step(step) if !matches!(step.outcome, Outcome::Failed(_) | Outcome::Waiting) => {
                 _ = self.history(&step.path).finished.insert(step.path.clone())
             }
+            Record::RowBegan { number, input } => _ = self.begun.insert(number, input),
             Record::Row(row) => {
+                self.begun.remove(&row.number);
                 self.rows.resize(self.rows.len().max(row.number + 1), 0);
                 self.rows[row.number] = offset;
                 self.histories.remove(&Some(row.number));

@@ -81,6 +81,11 @@ pub(crate) enum Record<'a> {
     },
     /// Kept only to be shown.
     Step(StepRecord),
+    /// A row of a batch is about to run on the input of this digest.
+    RowBegan {
+        number: usize,
+        input: Digest,
+    },
     /// A row of a batch has succeeded.
     Row(Row),
     /// What the run that is about to end waits for, or why it failed.

@@ -94,7 +94,14 @@ impl Secrets {
             _ if self.0.is_empty() => {}
             Value::String(text) => self.strike(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strike_all(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.strike_all(field)),
+            Value::Object(fields) => {
+                let struck = std::mem::take(fields).into_iter().map(|(mut key, mut field)| {
+                    self.strike(&mut key);
+                    self.strike_all(&mut field);
+                    (key, field)
+                });
+                *fields = struck.collect();
+            }
             _ => {}
         }
     }

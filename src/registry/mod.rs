@@ -54,8 +54,8 @@ pub struct Registry {
     /// For a flow that somebody else submitted: how many of `documents` are not theirs. It may use what those define
     /// and allow, and gains nothing by what it says itself.
     pub(crate) hosting: Option<usize>,
-    /// Further variables that no child process may see.
-    pub(crate) secret_names: &'static [&'static str],
+    /// Further variables that no child process may see. A server adds those of each of its flows.
+    pub(crate) secret_names: Arc<parking_lot::Mutex<std::collections::BTreeSet<String>>>,
 }
 
 /// The models for agents that name none.

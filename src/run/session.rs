@@ -70,8 +70,10 @@ impl<'a> Session<'a> {
         options.record.as_deref().map(Recording::check_writable).transpose().map_err(Error::invalid)?;
 
         let mut live = Live::new(flow);
-        live.reuse =
-            options.reuse.map(|run| Reuse::of(store("reusing a run")?, &run).map_err(Error::invalid)).transpose()?;
+        if let Some(run) = &options.reuse {
+            let past = held.as_ref().map(|(_, past)| past);
+            live.reuse = Some(Reuse::of(store("reusing a run")?, run, past).map_err(Error::invalid)?);
+        }
         (live.people, live.cache, live.stand_in, live.streams) =
             (options.people, options.cache, options.stand_in, options.streams);
         let unmet = if options.replay.is_some() {
@@ -150,7 +152,11 @@ impl<'a> Session<'a> {
         });
         let inner = journalled.as_ref().map_or(inner, |host| host);
         let recorder = self.record.as_ref().map(|(_, recording)| Recorder { inner, recording });
-        self.interpret_on(recorder.as_ref().map_or(inner, |host| host), input, row).await
+        let result = self.interpret_on(recorder.as_ref().map_or(inner, |host| host), input, row).await;
+        if let (Some(recorder), Err(Stop::Failed(_) | Stop::OverBudget(..))) = (recorder, &result) {
+            recorder.recording.lock().failed = true;
+        }
+        result
     }
 
     pub fn is_recorded(&self) -> bool {
@@ -169,7 +175,7 @@ impl<'a> Session<'a> {
             [Cap { id: String::new(), budget: self.budgets[0] }, Cap { id: root.to_string(), budget: self.budgets[1] }];
         let result =
             interpret(self.flow, input, root, caps, host, &*self.observers).instrument(self.span.clone()).await;
-        row.inspect(|row| self.live.ledger.close(*row));
+        row.inspect(|row| self.live.close(*row));
         result
     }
 
@@ -199,7 +205,8 @@ impl<'a> Session<'a> {
         run.stop_with(result);
         if let Some((file, recording)) = record {
             let mut recording = std::mem::take(&mut *recording.lock());
-            (recording.models, recording.failed) = (flow.registry.model_choice(), run.status == Status::Failed);
+            recording.models = flow.registry.model_choice();
+            recording.failed |= run.status == Status::Failed;
             if let Err(cause) = recording.write(&file, &live.bench.secrets) {
                 run.stop_with(Err(FailureKind::Journal.stop(cause)));
             }

@@ -32,6 +32,8 @@ pub(crate) struct Catalog {
     /// By the digest of the job and its `.env`, so that a thousand runs of a flow share one check.
     ready: Cache<Digest, Arc<Ready>>,
     connections: Arc<Connections>,
+    /// Those of every flow, so that the commands of one do not see the keys of another.
+    secret_names: Arc<Mutex<BTreeSet<String>>>,
     saving: Mutex<()>,
 }
 
@@ -52,7 +54,8 @@ impl Catalog {
         let real = folder.read_dir().and_then(|_| folder.canonicalize());
         let folder = real.map_err(|error| format!("cannot serve the folder {}: {error}", folder.display()))?;
         let ready = Cache::builder().max_capacity(256).time_to_live(KEPT_FOR).build();
-        Ok(Self { folder, agents, job, store, ready, connections: Arc::default(), saving: Mutex::default() })
+        let (connections, secret_names, saving) = Default::default();
+        Ok(Self { folder, agents, job, store, ready, connections, secret_names, saving })
     }
 
     /// Every flow by its name, in order, with what is wrong with it if it cannot run.
@@ -76,6 +79,8 @@ impl Catalog {
         let prepare = || {
             let Prepared { mut checked, .. } = job.prepare(&self.store)?;
             checked.registry.connections = self.connections.clone();
+            self.secret_names.lock().extend(checked.secret_names());
+            checked.registry.secret_names = self.secret_names.clone();
             Ok(Arc::new(Ready { job, checked }))
         };
         self.ready.try_get_with(key, prepare).map_err(Arc::unwrap_or_clone)

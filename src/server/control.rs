@@ -32,17 +32,15 @@ impl Server {
         let place = self.runner.place()?;
         let ready = self.blocking(move |server| server.catalog.flow(&name)).await?;
         let (input, start) = (Some(Data::built(input).map_err(Fault::invalid)?), Start::NewAs(id.clone()));
-        // The server's cap is a ceiling, and does not lift a flow's own.
-        let usd = self.most_usd.map(|most| ready.checked.budget.usd.map_or(most, |own| own.min(most)));
-        let options = Options {
-            input,
-            start,
-            streams,
-            budget: Budget { usd, ..Budget::default() },
-            ..ready.options(&self.store)?
-        };
+        let options =
+            Options { input, start, streams, budget: self.capped(ready.checked.budget), ..ready.options(&self.store)? };
         self.launch(turn, Some(place), ready, options).await?;
         Ok(id)
+    }
+
+    /// The server's cap is a ceiling, and does not lift a run's `own`.
+    fn capped(&self, own: Budget) -> Budget {
+        Budget { usd: self.most_usd.map(|most| own.usd.map_or(most, |own| own.min(most))), ..Budget::default() }
     }
 
     /// The id of the run that `key` starts.
@@ -154,8 +152,9 @@ impl Server {
             return Err(Fault::conflict(format!("this is a batch; go on with it by `nestflow resume {}`", journal.id)));
         }
         let ready = self.blocking(move |server| server.catalog.ready(job)).await?;
+        let budget = self.capped(past.setup.budget.or(ready.checked.budget));
         let start = Start::Reopened(journal, past.into());
-        let options = Options { start, answers, streams, ..ready.options(&self.store)? };
+        let options = Options { start, answers, streams, budget, ..ready.options(&self.store)? };
         self.launch(turn, place, ready, options).await
     }
 }

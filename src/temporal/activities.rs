@@ -78,7 +78,7 @@ impl Effects {
             let is_approved = is_approved && served.flow().registry.hosting.is_none();
             served
                 .live()
-                .call(Invocation { path: &wire::path(&path), callee: &callee, argument: &argument, is_approved })
+                .call(Invocation { is_approved, ..Invocation::new(&wire::path(&path), &callee, &argument) })
                 .await
         };
         alive(&context, work).await.map(Wire)

@@ -67,7 +67,10 @@ impl Courier for Scheduler {
 }
 
 impl Remote<'_> {
-    async fn invoke(&self, Invocation { path, callee, argument, is_approved }: Invocation<'_>) -> Result<Data, Stop> {
+    async fn invoke(
+        &self,
+        Invocation { path, callee, argument, is_approved, .. }: Invocation<'_>,
+    ) -> Result<Data, Stop> {
         let unknown = || FailureKind::Function.stop("a worker may not call it, since the flow's files do not name it");
         let call = FunctionCall {
             flow: self.scheduler.flow,

@@ -36,7 +36,7 @@ pub struct Worker {
 impl Worker {
     /// A worker with `registry`, and no flows of its own.
     pub fn new(registry: Registry) -> Self {
-        let registry = Registry { secret_names: &["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"], ..registry };
+        registry.secret_names.lock().extend(["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"].map(String::from));
         Self { registry, folders: Vec::new(), concurrency: 100, cached_runs: 1000 }
     }
 

@@ -100,14 +100,13 @@ fn resume_does_the_failed_the_edited_and_the_new_rows() {
 }
 
 #[test]
-fn a_resumed_batch_records_every_row_and_they_replay_in_any_order() {
+fn a_resumed_batch_records_every_row() {
     let (server, folder) = (Endpoint::echoing(), Folder::new());
     let folder = folder.with_server(&server.url());
     batch(folder.write("rows.jsonl", "1\n{broken\n3\n"), GREET, "rows.jsonl", &["--record", "r.json"]).exits(1);
     folder.write("rows.jsonl", numbers(3)).nestflow(&["resume", "r"]).exits(0);
-    folder.write("rows.jsonl", "3\n1\n2\n");
     folder.nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"]).exits(0);
-    assert_eq!((column(&folder, "output"), server.requests().len()), (json!(["Hello 3", "Hello 1", "Hello 2"]), 3));
+    assert_eq!((column(&folder, "output"), server.requests().len()), (json!(["Hello 1", "Hello 2", "Hello 3"]), 3));
 }
 
 #[test]
@@ -213,6 +212,38 @@ fn a_resume_is_refused_if_a_finished_row_has_moved() {
     folder.write("rows.jsonl", "2\n2\n").nestflow(&["resume", "r"]).exits(2).says("row 3 has succeeded and is now row 1");
     folder.write("rows.jsonl", "1\n2\n2\n2\n").nestflow(&["resume", "r"]).exits(0);
     assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn an_unfinished_row_may_not_move_and_asks_anew_when_it_is_edited() {
+    let folder = Folder::new();
+    let flow = json!({ "agent": "sequence", "input": [{ "agent": "ask", "input": "How much?" }, { "agent": "fail" }] });
+    batch(folder.write("rows.jsonl", "1\n"), &flow.to_string(), "rows.jsonl", &[]).exits(3);
+    folder.write("rows.jsonl", "0\n1\n").nestflow(&["resume", "r"]).exits(2).says("row 1 has begun and is now row 2");
+    folder.write("rows.jsonl", "1\n").nestflow(&["resume", "r", "--value", "500"]).exits(1).says("500");
+    folder.write("rows.jsonl", "2\n").nestflow(&["resume", "r"]).exits(3).says("How much?");
+}
+
+#[test]
+fn the_output_replaces_no_other_file_of_the_batch() {
+    let folder = Folder::new();
+    folder.write("in/a.txt", "a").write("used.json", ECHO).write("flow.json", r#"{ "agent": "use", "flow": "used.json" }"#);
+    let batch = |options: &str| folder.nestflow(&Vec::from_iter("batch flow.json --rows in".split(' ').chain(options.split(' '))));
+    batch("--out out.jsonl --record r.json").exits(0);
+    for options in ["--out used.json", "--out r.json --replay r.json", "--out new.json --record ./new.json", "--out o --record in/r.json"] {
+        batch(options).exits(2).says("must not");
+    }
+    batch("--out out.jsonl --replay r.json").exits(0);
+}
+
+#[test]
+fn a_row_that_timed_out_replays_beside_one_that_waits() {
+    let server = Endpoint::new(|body| Response::text("ok").after(Duration::from_secs(if prompt(body) == "1" { 60 } else { 0 })));
+    let folder = Folder::new().with_server(&server.url());
+    let flow = json!({ "agent": "llm", "input": "{{ input }}", "timeout": 2, "approve": true });
+    batch(folder.write("rows.jsonl", numbers(2)), &flow.to_string(), "rows.jsonl", &["--record", "r.json"]).exits(3);
+    folder.nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"]).exits(3);
+    assert_eq!(column(&folder, "status"), json!(["failed", "waiting"]));
 }
 
 #[test]

@@ -103,3 +103,11 @@ fn a_program_that_cannot_start_is_found_before_the_run() {
     let folder = Folder::new();
     folder.write("send.sh", "").run(&calling(json!({ "command": ["./send.sh"] })), &[]).exits(2).says("is not executable");
 }
+
+#[test]
+fn a_command_judges_by_its_exit_status_under_any_wrapper() {
+    let (draft, judge) = (json!({ "agent": "value", "with": "{{ attempt.number }}" }), json!({ "agent": "test", "if": "true" }));
+    let flow = json!({ "agent": "optimize", "input": draft, "judge": judge });
+    let document = json!({ "functions": { "test": crate::support::python("sys.exit(text == '0')") }, "flow": flow });
+    assert_eq!(Folder::new().run(&document, &[]).exits(0).json(), 1);
+}

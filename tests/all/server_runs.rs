@@ -260,6 +260,19 @@ async fn the_servers_budget_never_lifts_a_flows_own() {
 }
 
 #[tokio::test]
+async fn the_servers_budget_caps_a_run_that_it_did_not_start() {
+    let model = Endpoint::echoing();
+    let folder = Folder::new().with_server(&model.url());
+    let flow = json!({ "agent": "sequence", "input": [{ "agent": "ask", "input": "On?" }, { "agent": "llm", "input": "Hi" }] });
+    folder.flow("dear", json!({ "prices": { "openai/test": { "input": 1e6, "output": 1e6 } }, "flow": flow }));
+    folder.nestflow(&["run", "flows/dear.json", "--run-id", "r"]).exits(3);
+    let server = folder.serve(&["--budget", "1"]).await;
+    server.answer("/api/runs/r", "On?", json!({ "value": "y" })).await;
+    assert!(server.stopped("/api/runs/r").await["error"].as_str().unwrap().contains("over the budget of $1"));
+    assert!(model.bodies().is_empty());
+}
+
+#[tokio::test]
 async fn a_key_added_to_dot_env_counts_at_once() {
     let model = Endpoint::echoing();
     let folder = Folder::new();
