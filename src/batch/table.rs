@@ -17,6 +17,9 @@ const SAMPLE: usize = 20;
 /// A last record that we add. A quote that is never closed swallows it, and would otherwise pass unseen.
 const END: &str = "\u{0}end";
 
+/// For a table of one column, whose cells may hold any of the usual ones.
+const NO_SEPARATOR: u8 = 0x1f;
+
 struct Column<'a> {
     name: String,
     schema: Option<&'a Value>,
@@ -93,8 +96,7 @@ fn separator(start: &[u8]) -> u8 {
     };
     let fits = [b'|', b',', b';', b'\t'].into_iter().filter_map(|separator| Some((fit(separator)?, separator)));
     // The last wins a tie: text is full of commas, and spreadsheets quote only the separator in use.
-    // A table of one column has no separator, and a comma in a cell is in quotes.
-    fits.max_by_key(|(fit, _)| *fit).map_or(b',', |(_, separator)| separator)
+    fits.max_by_key(|(fit, _)| *fit).map_or(NO_SEPARATOR, |(_, separator)| separator)
 }
 
 /// Whether records of these widths are a header and its rows, and not one column with a separator in some text.
@@ -109,7 +111,7 @@ fn header_index(sample: &[StringRecord], schema: Option<&Schema>) -> Result<usiz
     let named = (0..sample.len()).rev().max_by_key(|index| fields(&sample[*index])).filter(|index| {
         // A single such name may be a cell of data.
         let (header, above) = (&sample[*index], &sample[..*index]);
-        fields(header) > 1 || fields(header) == 1 && above.iter().all(|title| filled(title) < filled(header))
+        fields(header) > 1 || fields(header) == 1 && above.iter().all(|title| filled(title) < filled(header).max(2))
     });
     if let Some(index) = named {
         return Ok(index);

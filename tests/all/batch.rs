@@ -173,7 +173,7 @@ fn a_row_does_not_pass_for_the_header() {
         ("a,b\n1,2\ntext,4\n", json!([{ "a": "1", "b": "2" }, { "a": "text", "b": "4" }])),
         (",review\n0,good\n1,bad\n", json!([{ "index": "0", "review": "good" }, { "index": "1", "review": "bad" }])),
         ("text\nok\n\"a\nb\"\nnice; would buy\nlast\n", texts(&["ok", "a\nb", "nice; would buy", "last"])),
-        ("text\nok\n\nnice; would buy\n", texts(&["ok", "nice; would buy"])),
+        ("text\nok\n\nnice, would buy\n\"a, b\"\n", texts(&["ok", "nice, would buy", "a, b"])),
     ] {
         for schema in [&schema, &json!({})] {
             let (folder, flow) = (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
@@ -181,7 +181,10 @@ fn a_row_does_not_pass_for_the_header() {
             assert_eq!(column(&folder, "output").to_string().to_lowercase(), expected.to_string(), "{rows}");
         }
     }
-    for rows in ["a,\n1,x\n2,y\n", "text\nok\n\nnice, would buy\nlast\n"] {
+    let (folder, flow) = (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+    batch(folder.write("rows.csv", "Reviews\ntext\nok\n"), &flow.to_string(), "rows.csv", &[]).exits(0);
+    assert_eq!(column(&folder, "output"), texts(&["ok"]));
+    for rows in ["a,\n1,x\n2,y\n", "text\nok\nnice, would buy\ngood, cheap\n"] {
         batch(Folder::new().write("rows.csv", rows), ECHO, "rows.csv", &[]).exits(2).says("has one cell");
     }
 }
