@@ -100,7 +100,7 @@ impl Checker<'_> {
                 None => matches!(self.lookup(&call.agent, at), Some(Meaning::Function(_))),
             },
             Flow::Document(inner, document) => {
-                inner.inner().is_none() && document.functions.contains_key(inner.agent()) || self.is_function(inner, at)
+                document.functions.contains_key(inner.node().agent()) || self.is_function(inner, at)
             }
             wrapper => wrapper.inner().is_some_and(|inner| self.is_function(inner, at)),
         }
@@ -129,7 +129,8 @@ fn confirmed(mut node: Node) -> Node {
         _ => match directly_called(&mut node) {
             Ok(function) => return Node::Confirm(node.into(), function),
             Err(Some(inner)) => inner,
-            Err(None) => return node,
+            // An inner document has given the name to something else.
+            Err(None) => return Node::Approve(node.into(), None),
         },
     };
     *inner = confirmed(std::mem::take(inner));

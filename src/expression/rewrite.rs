@@ -59,6 +59,16 @@ struct Writer {
 
 impl Writer {
     fn write(&mut self, tree: &Expr<'_>) -> String {
+        let written = self.write_unbounded(tree);
+        // The middle of a comparison and the arguments of some filters are written twice, which nesting compounds.
+        if written.len() > 100 * crate::limits::EXPRESSION_BYTES {
+            self.fail("these comparisons or filters are nested too deep".into(), None, "");
+            return "none".into();
+        }
+        written
+    }
+
+    fn write_unbounded(&mut self, tree: &Expr<'_>) -> String {
         match tree {
             Expr::Var(variable) => self.read(variable.id, None),
             Expr::Const(constant) if constant.value.is_none() => "none".into(),
@@ -97,13 +107,7 @@ impl Writer {
                     let right = self.operand(&link.expr);
                     format!("({} {} ({right}))", std::mem::replace(&mut left, right.clone()), comparison(&link.op))
                 });
-                let written = links.collect::<Vec<_>>().join(" and ");
-                // Middle operands are written twice, which nesting would compound.
-                if written.len() > 100 * crate::limits::EXPRESSION_BYTES {
-                    self.fail("these comparisons are nested too deep".into(), None, "");
-                    return "none".into();
-                }
-                written
+                links.collect::<Vec<_>>().join(" and ")
             }
             Expr::IfExpr(choice) => {
                 let (then, test) = (self.operand(&choice.true_expr), self.operand(&choice.test_expr));

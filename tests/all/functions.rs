@@ -111,3 +111,12 @@ fn a_command_judges_by_its_exit_status_under_any_wrapper() {
     let document = json!({ "functions": { "test": crate::support::python("sys.exit(text == '0')") }, "flow": flow });
     assert_eq!(Folder::new().run(&document, &[]).exits(0).json(), 1);
 }
+
+#[test]
+fn a_function_of_an_inner_document_is_approved_before_its_call() {
+    let send = crate::support::python("open('sent', 'w').write(text)");
+    let inner = json!({ "functions": { "send": send }, "flow": { "agent": "send", "input": "x", "timeout": 60 } });
+    let folder = Folder::new();
+    folder.run(&json!({ "agent": "wrapped", "approve": true, "input": inner }), &[]).exits(3);
+    assert_eq!(folder.read("sent"), "");
+}
