@@ -7,7 +7,7 @@ use async_openai::config::Config;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use http::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Body, Client, Response, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -113,13 +113,21 @@ fn guarded(response: Response, patience: Duration) -> impl Stream<Item = Result<
     let is_stream =
         response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
     let room = if is_stream { 16 * OUTPUT_BYTES } else { OUTPUT_BYTES + (64 << 10) };
-    futures::stream::try_unfold((response, room), move |(mut response, room)| async move {
+    let parts = futures::stream::try_unfold((response, room), move |(mut response, room)| async move {
         let Some(part) = within(patience, response.chunk()).await? else { return Ok(None) };
         let too_long =
             || ModelError::new(ModelErrorKind::Unreadable, format!("the reply is over the limit of {OUTPUT_MIB} MiB"));
         let room = room.checked_sub(part.len()).ok_or_else(too_long)?;
-        Ok(Some((part, (response, room))))
-    })
+        Ok::<_, ModelError>(Some((part, (response, room))))
+    });
+    // The parser of events copies all that it holds at each line, so it is given one at a time.
+    let pieces = move |mut part: Bytes| {
+        futures::stream::iter(std::iter::from_fn(move || {
+            let line = is_stream.then(|| part.iter().position(|byte| *byte == b'\n')).flatten();
+            (!part.is_empty()).then(|| Ok(part.split_to(line.map_or(part.len(), |end| end + 1))))
+        }))
+    };
+    parts.map_ok(pieces).try_flatten()
 }
 
 async fn within<T>(patience: Duration, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, ModelError> {
