@@ -29,7 +29,9 @@ impl Finished {
         }
         for (input, number) in rows.iter()?.zip(1..).take_while(|_| !displaced.is_empty()) {
             let input = Digest::of(&input?.value);
-            if let (Some(old), false) = (displaced.get(&input), was(number)? == Some(input)) {
+            if let Some(old) = displaced.get(&input)
+                && was(number)? != Some(input)
+            {
                 let stage = if begun.contains_key(old) { "begun" } else { "succeeded" };
                 return Err(format!(
                     "row {old} has {stage} and is now row {number}, so it would run again\n\

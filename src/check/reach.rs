@@ -31,6 +31,9 @@ impl Reach {
 
     /// One walk, before a question about every task.
     pub fn find_all(&mut self) {
+        if self.complete == Some(self.current) {
+            return;
+        }
         let (mut found, mut frontier) = (BTreeSet::new(), vec![self.current]);
         while let Some(task) = frontier.pop() {
             frontier.extend(self.earlier[task].iter().filter(|other| found.insert(**other)));

@@ -57,8 +57,7 @@ impl Env {
         let secrets = self.secrets(key_names);
         let mut variables: BTreeMap<_, _> = std::env::vars_os().chain((*self.0).clone()).collect();
         variables.retain(|name, value| {
-            !key_names.iter().any(|key| **key == **name)
-                && !secrets.0.iter().any(|secret| value.to_string_lossy().contains(secret))
+            !key_names.iter().any(|key| **key == **name) && !secrets.are_in(&value.to_string_lossy())
         });
         variables.into_iter().collect()
     }
@@ -81,6 +80,10 @@ impl Env {
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
+    fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
     pub fn strike(&self, text: &mut String) {
         for secret in &self.0 {
             if text.contains(secret) {
@@ -95,12 +98,14 @@ impl Secrets {
             Value::String(text) => self.strike(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strike_all(item)),
             Value::Object(fields) => {
-                let struck = std::mem::take(fields).into_iter().map(|(mut key, mut field)| {
-                    self.strike(&mut key);
-                    self.strike_all(&mut field);
-                    (key, field)
-                });
-                *fields = struck.collect();
+                fields.values_mut().for_each(|field| self.strike_all(field));
+                if fields.keys().any(|key| self.are_in(key)) {
+                    let struck = std::mem::take(fields).into_iter().map(|(mut key, field)| {
+                        self.strike(&mut key);
+                        (key, field)
+                    });
+                    *fields = struck.collect();
+                }
             }
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! What a run gives back.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -68,9 +68,12 @@ impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut named: Vec<_> = self.steps.iter().filter(|step| step.id.name().is_some()).collect();
         let mut steps = named_steps(named.iter().copied().map(StepRecord::from));
+        let is_notable = |step: &Step| step.cached || !step.tools.is_empty();
+        let notable: HashSet<_> = named.iter().filter(|step| is_notable(step)).map(|step| step.id.name()).collect();
+        named.retain(|step| notable.contains(&step.id.name()));
         named.sort_by_cached_key(precedence);
         let last: HashMap<_, _> = named.into_iter().filter_map(|step| Some((step.id.name()?, step))).collect();
-        for (name, step) in last.into_iter().filter(|(_, step)| step.cached || !step.tools.is_empty()) {
+        for (name, step) in last.into_iter().filter(|(_, step)| is_notable(step)) {
             steps[name]["cached"] = step.cached.into();
             steps[name]["tools"] = json!(step.tools);
         }
