@@ -1,4 +1,4 @@
-model: openai/gpt-4o-mini
+model: openai/gpt-6-luna
 cases:
   - name: a good cheap answer ends it
     input: { task: What is 17 * 23? }

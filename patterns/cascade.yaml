@@ -10,7 +10,7 @@ input_schema:
 agents:
   cheap: {}
   checker: { system: You check an answer to a task. Pass it only if you are sure that it is correct and complete. }
-  strong: { model: openai/gpt-4o }
+  strong: { model: openai/gpt-6.1-sol }
 
 flow:
   agent: optimize

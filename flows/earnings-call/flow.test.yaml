@@ -1,4 +1,4 @@
-model: openai/gpt-4o-mini
+model: openai/gpt-6-luna
 real: [search_calls, read_call, check_quotes]
 snapshot: true
 replies:
@@ -44,6 +44,6 @@ cases:
 
   - name: the budget stops it
     input_file: input.json
-    replies: [{ at: fetcher, reply: { id: larkfield-2025-q3 }, tokens: { input: 3333000, output: 10 } }]
+    replies: [{ at: fetcher, reply: { id: larkfield-2025-q3 }, tokens: { input: 10, output: 3999990 } }]
     snapshot: false
-    expect: { error: over the budget, calls: 1, max_usd: 0.50 }
+    expect: { error: over the budget, calls: 1, max_usd: 2 }

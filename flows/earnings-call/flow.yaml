@@ -1,6 +1,7 @@
 description: Finds an earnings call, has three analysts read it at once, and writes a risk report whose quotes are checked.
 
-budget: { usd: 0.50 }
+# A model's thinking is billed as output, so the budget leaves room for it.
+budget: { usd: 2 }
 
 input_schema: { type: string, description: "Which call, in words." }
 
@@ -16,10 +17,8 @@ agents:
         id: { type: [string, "null"], description: Null if there is no such call. }
   analyst:
     system: You are an equity analyst. Report at most four findings. Back each with a short quote that is copied exactly.
-    max_tokens: 800
   risk_officer:
     system: You turn analysts' findings into a risk report. Keep only risks that a quote supports.
-    max_tokens: 1500
     output_schema:
       type: object
       required: [summary, risks, rating]
