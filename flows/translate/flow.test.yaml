@@ -6,7 +6,7 @@ cases:
         when: 'glossary: [{"source":"Kreiselpumpe","target":"centrifugal pump"}]'
         reply:
           translation: The centrifugal pump draws water from the well. Its impeller is bronze.
-          new_terms: [{ source: Laufrad, target: impeller }]
+          new_terms: [{ source: Laufrad, target: impeller }, { source: "", target: "" }]
       - at: item 1
         when: ['glossary: [{"source":"Laufrad","target":"impeller"}]', is bronze.]
         reply:

@@ -53,9 +53,9 @@ flow:
 
               The part to translate:
               {{ item }}
-            # A term keeps its first translation.
+            # A term keeps its first translation. An empty one would be found in every part.
             set:
-              glossary: "{{ (state.glossary + output.new_terms) | unique(attribute='source') | list }}"
+              glossary: "{{ (state.glossary + output.new_terms) | selectattr('source') | unique(attribute='source') | list }}"
               ending: "{{ output.translation[-300:] }}"
           # Models drop the break at which a part was cut.
           - name: spaced
