@@ -4,7 +4,7 @@ cases:
     replies:
       - { at: screen, when: [Only cooking., boil an egg], reply: { reason: It is cooking., pass: true } }
       - { at: responder, reply: For seven minutes. }
-      - { at: review, when: [Only cooking., seven minutes], reply: { reason: It is cooking., pass: true } }
+      - { at: review, when: [Only cooking., boil an egg, seven minutes], reply: { reason: It is cooking., pass: true } }
     expect: { output: { answer: For seven minutes., blocked: null } }
 
   - name: a blocked request never reaches the responder

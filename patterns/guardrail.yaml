@@ -23,7 +23,7 @@ flow:
     - name: screen
       agent: guard
       context: [input.policy, previous]
-      output_schema: &verdict
+      output_schema:
         type: object
         required: [reason, pass]
         properties:
@@ -37,8 +37,14 @@ flow:
     - name: review
       agent: guard
       if: steps.screen.pass
-      context: [input.policy, previous]
-      output_schema: *verdict
+      # An answer such as "Seven minutes" cannot be judged without its request.
+      context: [input.policy, input.request, steps.answer]
+      output_schema:
+        type: object
+        required: [reason, pass]
+        properties:
+          reason: { type: string }
+          pass: { type: boolean, description: Whether the answer to the request keeps to the policy. }
     # The guard's reason may quote what was blocked, so it stays in the steps.
     - name: result
       agent: value
