@@ -169,7 +169,7 @@ fn through_command_line(feature: &Feature, folder: &Path, endpoint: &Endpoint) -
 #[tokio::main(flavor = "current_thread")]
 async fn through_library(feature: &Feature, folder: &Path, endpoint: &Endpoint) -> f64 {
     let input: Value = serde_json::from_slice(&std::fs::read(folder.join("input.json")).unwrap()).unwrap();
-    let (registry, cache) = (Registry::new().base_url(&endpoint.url).model("openai/gpt-4o-mini"), Cache::memory());
+    let (registry, cache) = (Registry::new().base_url(&endpoint.url).model("openai/gpt-5.4-mini"), Cache::memory());
     let (is_cached, mut seconds) = (feature.name.starts_with("cache"), 0.0);
     for _ in 0..=usize::from(is_cached) {
         let start = Instant::now();

@@ -1,6 +1,6 @@
 //! Runs a flow file on a real model, and prints its text as it is written.
 //!
-//! `NESTFLOW_MODEL=openai/gpt-4o-mini cargo run --example run_a_file -- flows/first/flow.yaml "My lamp is broken"`
+//! `NESTFLOW_MODEL=openai/gpt-6-luna cargo run --example run_a_file -- flows/first/flow.yaml "My lamp is broken"`
 
 use nestflow::{BoxError, Event, Flow, Registry, execute};
 

@@ -24,7 +24,7 @@ async fn main() -> Result<(), BoxError> {
         Scripted::tool_calls([("order_status", json!({ "id": 7 }))]),
         json!({ "text": "Order 7 left on Monday.", "is_resolved": true }).into(),
     ];
-    // For a real model: Registry::from_env()?.model("openai/gpt-4o-mini")
+    // For a real model: Registry::from_env()?.model("openai/gpt-6-luna")
     let registry = Registry::new()
         .backend(ScriptedModel::new().on("order", replies))
         .tool("order_status", "Look up an order", |Order { id }| Ok(format!("order {id} left on Monday")))

@@ -138,7 +138,7 @@ async fn answer(request: Request<Incoming>, gate: Arc<Mutex<Gate>>) -> Result<Re
 
 fn frame(key: &str, message: Value, finish: Option<&str>) -> Value {
     json!({
-        "id": "c1", "object": "chat.completion", "created": 1, "model": "gpt-4o-mini",
+        "id": "c1", "object": "chat.completion", "created": 1, "model": "gpt-5.4-mini",
         "choices": [{ "index": 0, key: message, "finish_reason": finish }],
         "usage": finish.map(|_| json!({ "prompt_tokens": 40, "completion_tokens": 16, "total_tokens": 56 })),
     })

@@ -29,7 +29,7 @@ pub fn command(program: impl AsRef<OsStr>, folder: &Path, endpoint: &Endpoint) -
     let mut command = Command::new(program);
     command.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", folder);
     command.env("OPENAI_BASE_URL", &endpoint.url).env("OPENAI_API_KEY", "none");
-    command.env("NESTFLOW_MODEL", "openai/gpt-4o-mini");
+    command.env("NESTFLOW_MODEL", "openai/gpt-5.4-mini");
     command
 }
 

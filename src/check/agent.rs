@@ -7,11 +7,15 @@ use serde_json::json;
 use super::names::Meaning;
 use super::tree::{Agent, Function, Node, Tool, Tools};
 use super::{At, Checker};
+use crate::data::text::suggest;
 use crate::expression::JsonTemplate;
 use crate::flow::{self, Call, Input};
 use crate::model::{Request, ToolSpec};
 use crate::registry::Body;
 use crate::registry::builtin::Builtin;
+
+/// A provider may have further words of its own.
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 impl Checker<'_> {
     pub(super) fn agent_node(&mut self, call: &Call, base: &flow::Agent, defined_at: &At, at: &At) -> Node {
@@ -61,9 +65,16 @@ impl Checker<'_> {
         request.apply(&settings);
         request.model = model;
         self.at_least(settings.temperature, 0.0, place(own.temperature.is_some()), "temperature");
-        for key in ["model", "messages", "stream", "n"].into_iter().filter(|key| request.extra.contains_key(*key)) {
+        for key in
+            ["model", "messages", "input", "stream", "n"].into_iter().filter(|key| request.extra.contains_key(*key))
+        {
             self.error(place(own.extra.is_some()), &format!("extra/{key}"), format!("`extra` cannot set `{key}`"))
                 .word(key);
+        }
+        if let Some(effort) = settings.effort.as_deref().filter(|effort| !EFFORTS.contains(effort)) {
+            let help = suggest(effort, "usual values", EFFORTS);
+            self.warning(place(own.effort.is_some()), "effort", format!("`{effort}` is not a usual `effort`"))
+                .help(help);
         }
         if settings.top_p.is_some_and(|top_p| !(0.0..=1.0).contains(&top_p)) {
             self.error(place(own.top_p.is_some()), "top_p", "`top_p` must be from 0 to 1");

@@ -11,7 +11,8 @@ use super::{At, Checker};
 use crate::data::text::{nearest, suggest};
 use crate::expression::JsonTemplate;
 use crate::flow::{self, Call, Input, Wrappers};
-use crate::registry::builtin::Builtin;
+use crate::model::secrets_in;
+use crate::registry::builtin::{Builtin, SecretHeader};
 use crate::registry::{Body, Callee, CustomAgent, Launch};
 
 pub(crate) const EMBEDDING_MODEL: &str = "openai/text-embedding-3-small";
@@ -125,6 +126,9 @@ impl Checker<'_> {
                 self.error(at, "with", format!("`{}` needs `{key}`", callee.name));
             }
         }
+        if builtin == Builtin::Http && at.names.allowed.is_none() {
+            granted.secret_headers = self.secret_headers(&argument["headers"], at);
+        }
         if at.names.allowed.is_some() || self.is_guest && builtin != Builtin::Embed {
             return;
         }
@@ -160,6 +164,29 @@ impl Checker<'_> {
             },
             _ => {}
         }
+    }
+
+    /// The written-out `headers` of `http` that read variables.
+    fn secret_headers(&mut self, headers: &Value, at: &At) -> Vec<SecretHeader> {
+        let written =
+            headers.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let secret = written.filter_map(|(name, written)| {
+            let ((header, templates), field) = (SecretHeader::split(name, written), format!("with/headers/{name}"));
+            if secrets_in(templates).next().is_some() {
+                self.error(at, &field, "`${NAME}` must stand before the first `{{ }}` of a header, or after the last");
+            }
+            let texts = [&header.start, &header.end];
+            if texts.iter().all(|text| !text.contains("${")) {
+                return None;
+            }
+            if self.is_guest {
+                self.refuse_guest(at, &field, "read a variable by `${NAME}`");
+            }
+            texts.iter().for_each(|text| self.needs.note_secrets(text));
+            self.need_variables(texts, at, &field);
+            Some(header)
+        });
+        secret.collect()
     }
 
     fn custom(&mut self, call: &Call, body: CustomAgent, at: &At) -> Node {

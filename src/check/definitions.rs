@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::names::{Defined, Definition, Meaning, Names};
 use super::{At, Checker};
 use crate::data::text::suggest;
@@ -23,7 +25,12 @@ impl Checker<'_> {
         self.guest_document(document, &here);
         let folder = document.origin.folder();
         let mut names = outer.names.layer();
-        names.model = document.model.clone().or(names.model);
+        let is_replaced = outer.depth <= names.root_depth || self.registry.is_format_1;
+        let replacement = self.model_choice.model.as_ref().filter(|_| is_replaced);
+        names.model = document.model.as_ref().map(|own| replacement.unwrap_or(own).clone()).or(names.model);
+        let functions = document.functions.values().map(|function| &function.env);
+        let environments = functions.chain(document.mcp.values().map(|server| &server.env));
+        environments.flat_map(IndexMap::values).for_each(|value| self.needs.note_secrets(value));
         names.input_schema = self.schema(document.input_schema.as_ref(), &here, "input_schema").or(names.input_schema);
         if let Some(allow) = &document.allow {
             let access = Arc::make_mut(&mut names.access);
@@ -108,6 +115,12 @@ impl Checker<'_> {
             self.at_least(spec.tokens_per_minute, 1.0, &at, "tokens_per_minute");
             self.at_least(spec.concurrency.map(|most| most as f64), 1.0, &at, "concurrency");
             self.at_least(spec.timeout, 0.001, &at, "timeout");
+            for (name, value) in &spec.headers {
+                self.needs.note_secrets(value);
+                if http::HeaderName::try_from(name).is_err() {
+                    self.error(&at, "headers", format!("`{name}` is not the name of a header")).word(name);
+                }
+            }
             if overrides || !self.providers.contains_key(prefix) {
                 self.providers.insert(prefix.clone(), spec.clone());
             }
@@ -121,7 +134,7 @@ impl Checker<'_> {
                 )
                 .word(model);
             }
-            for rate in [price.input, price.output, price.cached_input] {
+            for rate in [price.input, price.output, price.cached_input, price.cache_write] {
                 self.at_least(rate, 0.0, at, "prices");
             }
             if overrides || !self.prices.contains_key(model) {

@@ -8,6 +8,7 @@ mod definitions;
 mod graph;
 mod guest;
 mod keywords;
+mod models;
 mod names;
 mod needs;
 mod patterns;
@@ -23,6 +24,7 @@ mod wrappers;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use indexmap::IndexMap;
 
@@ -35,6 +37,7 @@ use crate::expression::Expression;
 use crate::flow::{Agent, Budget, Flow, Path, Price, ProviderSpec, Trigger};
 use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
+use crate::model::Router;
 use crate::registry::{Registry, python};
 use crate::source::{Diagnostic, Diagnostics, MOST_SHOWN, Source};
 use at::{At, Has};
@@ -69,7 +72,16 @@ impl Checked {
     pub(crate) fn secret_names(&self) -> impl Iterator<Item = String> {
         let keys = self.providers.values().map(|provider| &provider.api_key_env);
         let tokens = self.needs.servers.iter().map(|need| &need.server.spec.token_env);
-        keys.chain(tokens).chain(self.triggers.values().map(|trigger| &trigger.secret_env)).flatten().cloned()
+        let named = keys.chain(tokens).chain(self.triggers.values().map(|trigger| &trigger.secret_env)).flatten();
+        named.chain(&self.needs.secrets).cloned()
+    }
+
+    /// Says where its models' names lead.
+    pub(crate) fn router(&self) -> Router<'_> {
+        let Registry { env, connections, catalog, backend, backends, base_url, .. } = &self.registry;
+        let (backend, base_url, providers, prices) =
+            (backend.as_ref(), base_url.as_deref(), &self.providers, &self.prices);
+        Router { env, connections, catalog, backend, backends, base_url, providers, prices }
     }
 
     /// What is doubtful, but does not stop the flow.
@@ -190,10 +202,10 @@ impl<'a> Checker<'a> {
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
         self.providers.extend(registry.providers.clone());
         self.prices.extend(registry.prices.clone());
-        let Self { providers, prices, needs, files, problems, .. } = self;
-        let warnings = problems.into();
+        let Self { providers, prices, needs, files, mut problems, .. } = self;
+        let warnings = Diagnostics::from(Vec::new());
         let files = files.into_values().map(|loaded| loaded.source.clone()).collect();
-        Checked {
+        let checked = Checked {
             root,
             registry,
             description,
@@ -205,7 +217,9 @@ impl<'a> Checker<'a> {
             needs,
             files,
             warnings,
-        }
+        };
+        problems.extend(models::warnings(&checked, SystemTime::now()));
+        Checked { warnings: problems.into(), ..checked }
     }
 
     /// The warnings, or else everything.

@@ -20,6 +20,8 @@ pub(super) struct Names {
     pub definitions: IndexMap<String, Definition>,
     /// The innermost document's.
     pub model: Option<String>,
+    /// The depth of the root node of the file. A document deeper than this is written inside a flow.
+    pub root_depth: usize,
     pub input_schema: Option<Schema>,
     pub access: Arc<Access>,
     /// Which file's `steps` are meant: each `use` starts anew.
@@ -68,7 +70,7 @@ pub(super) enum Meaning {
 impl Names {
     pub fn root(flow: &Flow) -> Arc<Self> {
         let files = flow.meta().origin.source().map(|source| source.path.canonicalize().unwrap_or(source.path.clone()));
-        Arc::new(Self { files: files.into_iter().collect(), ..Self::default() })
+        Arc::new(Self { files: files.into_iter().collect(), root_depth: 1, ..Self::default() })
     }
 
     /// An empty layer on top of this one.
@@ -164,7 +166,8 @@ impl Checker<'_> {
             .unwrap_or(working_folder.clone());
         let mut access = (*at.names.access).clone();
         access.read.extend([folder.clone(), working_folder].into_iter().filter(|_| !self.is_guest));
-        Granted { builtin, folder, access: access.into() }.callee(name, self.registry.allows_host_code)
+        Granted { builtin, folder, access: access.into(), secret_headers: Vec::new() }
+            .callee(name, self.registry.allows_host_code)
     }
 
     /// In a flow that a model wrote, whether `name` is among those that it may call.

@@ -1,11 +1,13 @@
 //! What a flow needs from the machine that runs it. A replay needs none of it, so it is not checked with the rest.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::{At, Checker};
+use crate::model::secrets_in;
 use crate::registry::{Body, Callee, ModelChoice, Server};
 use crate::source::Place;
 
@@ -15,6 +17,10 @@ pub(crate) struct Needs {
     pub models: IndexMap<String, Need>,
     pub programs: IndexMap<PathBuf, Need>,
     pub servers: Vec<ServerNeed>,
+    /// The texts whose `${NAME}` must be set.
+    pub expansions: IndexMap<String, Need>,
+    /// The variables that any `${NAME}` reads.
+    pub secrets: BTreeSet<String>,
     /// Every function that it may call, in an order that is the same on every machine.
     #[cfg(feature = "temporal")]
     pub bodies: Vec<Body>,
@@ -36,6 +42,12 @@ pub(crate) struct ServerNeed {
     pub is_optional: bool,
 }
 
+impl Needs {
+    pub(super) fn note_secrets(&mut self, text: &str) {
+        self.secrets.extend(secrets_in(text).map(String::from));
+    }
+}
+
 fn note<K: std::hash::Hash + Eq>(needs: &mut IndexMap<K, Need>, key: K, at: &At, field: &str) {
     let need = needs.entry(key).or_insert_with(|| Need { place: at.place(field), is_optional: true, is_priced: false });
     need.is_optional &= at.is_optional;
@@ -54,9 +66,9 @@ impl Checker<'_> {
         if own.is_some() && at.names.allowed.is_some() {
             self.error(at, "model", "a written flow may not choose its `model`");
         }
-        let ModelChoice { model, fallback_model } = &self.model_choice;
-        own.or(model.as_ref())
-            .or(at.names.model.as_ref())
+        let ModelChoice { model, fallback_model, .. } = &self.model_choice;
+        own.or(at.names.model.as_ref())
+            .or(model.as_ref())
             .or(fallback_model.as_ref())
             .map_or("", |name| name.trim())
             .into()
@@ -70,13 +82,25 @@ impl Checker<'_> {
         #[cfg(feature = "temporal")]
         self.needs.bodies.push(callee.body.clone());
         match &callee.body {
-            Body::Command(command) => note(&mut self.needs.programs, command.program.clone(), at, field),
+            Body::Command(command) => {
+                note(&mut self.needs.programs, command.program.clone(), at, field);
+                self.need_variables(command.launch.env.iter().map(|(_, value)| value), at, field);
+            }
+            Body::Python { launch, .. } => self.need_variables(launch.env.iter().map(|(_, value)| value), at, field),
             Body::McpTool(server, tool) => self.need_server(server, Some(tool), at),
             _ => {}
         }
     }
 
+    /// Notes that each `${NAME}` of `texts` must be set.
+    pub(super) fn need_variables<'t>(&mut self, texts: impl IntoIterator<Item = &'t String>, at: &At, field: &str) {
+        for text in texts.into_iter().filter(|text| text.contains("${")) {
+            note(&mut self.needs.expansions, text.clone(), at, field);
+        }
+    }
+
     pub(super) fn need_server(&mut self, server: &Arc<Server>, tool: Option<&String>, at: &At) {
+        self.need_variables(server.spec.env.values(), at, "");
         let servers = &mut self.needs.servers;
         let index = servers.iter().position(|need| Arc::ptr_eq(&need.server, server)).unwrap_or_else(|| {
             servers.push(ServerNeed { server: server.clone(), tools: Vec::new(), is_optional: true });

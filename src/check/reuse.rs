@@ -12,7 +12,7 @@ use super::{At, Checker, Has};
 use crate::data::text::suggest;
 use crate::data::{Data, Schema};
 use crate::flow::{Call, Flow, Role, Use};
-use crate::load::{Loaded, PATTERNS, load, pattern};
+use crate::load::{Loaded, PATTERNS, as_in_format_1, load, pattern};
 use crate::source::{Source, read_text};
 
 impl Checker<'_> {
@@ -22,6 +22,7 @@ impl Checker<'_> {
         let mut names = Names {
             scope,
             uses: at.names.uses + 1,
+            root_depth: at.depth + 1,
             input_schema: None,
             used_at: Some((at.clone(), used.flow.clone()).into()),
             ..at.names.layer()
@@ -112,7 +113,8 @@ impl Checker<'_> {
             self.lacks(at, "this node needs `flow`: a file, or `patterns/NAME`");
             return None;
         }
-        let built_in = pattern(&used.flow);
+        let built_in =
+            pattern(&used.flow).map(|source| if self.registry.is_format_1 { as_in_format_1(source) } else { source });
         let path = if built_in.is_some() { used.flow.clone().into() } else { at.origin.folder().join(&used.flow) };
         if !self.files.contains_key(&path) {
             let shown = Path::new(at.origin.source().map_or("", |source| &source.name)).with_file_name(&used.flow);

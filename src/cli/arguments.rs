@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::Budget;
+
 /// Runs LLM workflows written as nested JSON or YAML.
 #[derive(Parser)]
 #[command(
@@ -43,6 +45,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "FILE")]
         agents: Vec<PathBuf>,
     },
+    /// List the known models with their prices, limits and retirement dates, or refresh them
+    Models(super::models::Arguments),
     /// Print a flow, such as a simpliflow file, as nestflow's own JSON
     Convert {
         /// The flow file
@@ -131,7 +135,7 @@ pub(super) struct Job {
     #[command(flatten)]
     pub common: Common,
 
-    /// The model for agents that name none, such as openai/gpt-4o-mini [default: the file's, then NESTFLOW_MODEL]
+    /// The model for agents that name none, such as openai/gpt-6-luna [default: the file's, then NESTFLOW_MODEL]
     #[arg(long, short, help_heading = "Models")]
     pub model: Option<String>,
     /// An OpenAI-compatible server for openai/ and unprefixed models
@@ -167,9 +171,9 @@ pub(super) struct Job {
 /// What `resume` shares with them.
 #[derive(Args)]
 pub(super) struct Common {
-    /// The most that the whole run may cost, in US dollars
-    #[arg(long, value_name = "USD", value_parser = up_to(f64::MAX))]
-    pub budget: Option<f64>,
+    /// The most that the whole run may use: US dollars, or caps such as usd=2,tokens=50000,calls=20
+    #[arg(long, value_name = "USD or CAPS", value_parser = budget)]
+    pub budget: Option<Budget>,
     /// Print {run, status, output, steps, error, usage, waiting} in place of the result
     #[arg(long)]
     pub json: bool,
@@ -258,11 +262,21 @@ pub(super) struct Resume {
     /// Answer with this, or use it in place of what was shown
     #[arg(long, value_name = "TEXT", group = "answer", allow_hyphen_values = true)]
     pub value: Option<String>,
+    /// Raise the budget of the node at this path to --budget, in place of the whole run's
+    #[arg(long, value_name = "PATH", requires = "budget")]
+    pub budget_at: Option<String>,
     /// Give every approval from here on
     #[arg(long, short)]
     pub yes: bool,
     #[command(flatten)]
     pub common: Common,
+}
+
+impl Resume {
+    /// With --budget-at, takes --budget out of the whole run's options, and gives it by that path.
+    pub fn take_raised(&mut self) -> Option<(String, Budget)> {
+        Some((self.budget_at.clone()?, self.common.budget.take()?))
+    }
 }
 
 #[derive(Args)]
@@ -301,6 +315,19 @@ pub(super) struct Prune {
     /// Delete those too that failed or are waiting, which then cannot be resumed
     #[arg(long)]
     pub unfinished: bool,
+}
+
+fn budget(text: &str) -> Result<Budget, String> {
+    text.split(',').try_fold(Budget::default(), |budget, cap| {
+        let (name, amount) = cap.split_once('=').map_or(("usd", text), |(name, amount)| (name.trim(), amount));
+        let count = || amount.trim().parse().map(Some).map_err(|_| format!("`{name}` must be a whole number"));
+        Ok(match name {
+            "usd" => Budget { usd: Some(up_to(f64::MAX)(amount.trim())?), ..budget },
+            "tokens" => Budget { tokens: count()?, ..budget },
+            "calls" => Budget { calls: count()?, ..budget },
+            _ => return Err(format!("`{name}` is no cap; they are usd, tokens and calls")),
+        })
+    })
 }
 
 pub(super) fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {

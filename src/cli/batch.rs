@@ -102,7 +102,9 @@ impl<'a> Batch<'a> {
                     .expect("the template is valid");
             progress::show(ProgressBar::new(rows.count).with_style(style))
         });
-        Ok(Self { session: Session::open(flow, options).await?, files, flow, rows, bar, start })
+        let mut session = Session::open(flow, options).await?;
+        session.rows_at_once = files.concurrency.min(rows.count as usize).max(1);
+        Ok(Self { session, files, flow, rows, bar, start })
     }
 
     pub async fn run<F: Future<Output = Result<Data, Stop>>>(

@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, Outcome, output};
-use crate::Registry;
 use crate::data::text::count;
 use crate::load::load;
+use crate::model::Catalog;
 use crate::render::most_calls;
 use crate::run::Job;
 use crate::source::{Diagnostics, Source};
+use crate::{Registry, Store};
 
-pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf]) -> Outcome {
+pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf], store: &Store) -> Outcome {
+    let registry = Registry { catalog: Catalog::open(store.home())?, ..Registry::new() };
     let mut exit = Exit::Succeeded;
     for file in flows {
-        match Job::new(file, agents).and_then(|job| job.check(Registry::new())) {
+        match Job::new(file, agents).and_then(|job| job.check(registry.clone())) {
             Ok((_, checked)) => {
                 output::diagnostics(checked.warnings());
                 let calls = most_calls(&checked).map_or(String::new(), |most| match most {

@@ -8,6 +8,7 @@ mod interactions;
 mod logs;
 #[cfg(feature = "server")]
 mod mcp;
+mod models;
 mod new;
 mod output;
 mod person;
@@ -101,7 +102,8 @@ fn dispatch(command: Command) -> Outcome {
         Command::Run(arguments) => block_on(run::start(arguments, &store)),
         Command::Resume(arguments) => block_on(run::resume(arguments, &store)),
         Command::Batch(arguments) => block_on(batch::start(arguments, &store)),
-        Command::Check { flows, agents } => check::check(&flows, &agents),
+        Command::Check { flows, agents } => check::check(&flows, &agents, &store),
+        Command::Models(arguments) => block_on(models::models(arguments, &store)),
         Command::Convert { flow } => check::convert(&flow),
         Command::New(arguments) => block_on(new::new(arguments)),
         Command::Test(arguments) => block_on(test::test(arguments)),

@@ -70,7 +70,7 @@ fn from_pattern(folder: &Path, name: &str) -> Outcome {
     vacant(folder, &files.map(|(name, _)| name))?;
     files.iter().try_for_each(|(name, text)| create(folder, name, text))?;
     output::aside(
-        "In that folder:\n  nestflow test\n  nestflow run flow.yaml --input-file input.json --model openai/gpt-4o-mini",
+        "In that folder:\n  nestflow test\n  nestflow run flow.yaml --input-file input.json --model openai/gpt-6-luna",
     );
     Ok(Exit::Succeeded)
 }

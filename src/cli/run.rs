@@ -28,12 +28,13 @@ pub(super) async fn start(arguments::Run { input, job: arguments }: arguments::R
     drive(&job, prepared, &arguments.common).await
 }
 
-pub(super) async fn resume(arguments: arguments::Resume, store: &Store) -> Outcome {
+pub(super) async fn resume(mut arguments: arguments::Resume, store: &Store) -> Outcome {
     let (journal, past) = store.reopen(&arguments.run)?;
     let mut job = Job::of(&past)?;
     job.approves_all |= arguments.yes;
     let mut prepared = job.prepare(store)?;
     prepared.options.answers.extend(answer(&arguments, &past.waiting)?);
+    prepared.options.raised.extend(arguments.take_raised());
     prepared.options.start = Start::Reopened(journal, past.into());
     match &job.batch {
         Some(files) => batch::drive(files, prepared, &arguments.common).await,
@@ -91,7 +92,7 @@ pub(super) fn read(arguments::Input { input, input_json, input_file }: arguments
 
 /// Sets what a run and a batch have in common, and says whether to show progress.
 pub(super) fn set_up(options: &mut Options, common: &Common) -> bool {
-    options.budget.usd = common.budget;
+    options.budget = common.budget.unwrap_or_default();
     options.cancel = Some(Box::pin(interrupted()));
     options.warn = Some(output::warn);
     options.people.person = person::on_terminal();
@@ -144,8 +145,10 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
         output::aside(format!("run {} {}: {}, {}", run.id, run.status, run.usage, output::duration(start.elapsed())));
         match run.failure.as_ref().map(|failure| failure.kind) {
             Some(FailureKind::Budget) => {
-                output::aside(format!("To go on with more dollars for the run: nestflow resume {id} --budget USD"));
-                output::aside(format!("For any other cap, edit the flow and run it with --reuse {}", run.id));
+                output::aside(format!(
+                    "To go on with a higher cap: nestflow resume {id} --budget USD (or tokens=N, or calls=N)"
+                ));
+                output::aside("If the error names the budget at a path, add --budget-at PATH");
             }
             // These come of what is stored, so they would come again.
             Some(FailureKind::Replay | FailureKind::Data | FailureKind::Exhausted) => {}

@@ -89,15 +89,17 @@ fn first_leg(arguments: &arguments::Job, part: Part, input: Data) -> Result<Leg,
     }
     arguments.run_id.as_deref().map(Store::check_id).transpose()?;
     let mut leg = Leg::new(Submission::of(&job)?, part, input);
-    (leg.budget.usd, leg.approves_all) = (arguments.common.budget, arguments.yes);
+    (leg.budget, leg.approves_all) = (arguments.common.budget.unwrap_or_default(), arguments.yes);
     Ok(leg)
 }
 
-async fn resume(arguments: arguments::Resume) -> Outcome {
+async fn resume(mut arguments: arguments::Resume) -> Outcome {
+    let raised = arguments.take_raised();
     let (id, cluster) = (&arguments.run, connect(&arguments.common.temporal).await?);
     let mut head = find(&cluster, id).await?;
     // While it runs, no answer fits.
-    let changes_anything = arguments.yes || arguments.common.budget.is_some() || run::answer(&arguments, &[]).is_err();
+    let changes_anything =
+        arguments.yes || arguments.common.budget.is_some() || raised.is_some() || run::answer(&arguments, &[]).is_err();
     match &head.leg {
         None if changes_anything => return Err(format!("the run `{id}` is already being run").into()),
         None => {}
@@ -105,8 +107,9 @@ async fn resume(arguments: arguments::Resume) -> Outcome {
         Some(last) => {
             let mut leg = last.resumed();
             leg.answers.extend(run::answer(&arguments, &last.past(id)?.map(|past| past.waiting).unwrap_or_default())?);
-            (leg.budget.usd, leg.approves_all) =
-                (arguments.common.budget.or(leg.budget.usd), leg.approves_all || arguments.yes);
+            leg.raised.extend(raised);
+            (leg.budget, leg.approves_all) =
+                (arguments.common.budget.unwrap_or_default().or(leg.budget), leg.approves_all || arguments.yes);
             if last.report().is_none_or(|report| report.status != Status::Succeeded) {
                 head = cluster.resume(&head, leg).await?;
             }
@@ -235,23 +238,30 @@ fn batch_job(setup: &Setup) -> Option<&Value> {
     setup.job.as_ref()?.get("temporal")
 }
 
-async fn resume_batch(arguments: arguments::Resume, store: &Store) -> Outcome {
+async fn resume_batch(mut arguments: arguments::Resume, store: &Store) -> Outcome {
     let (journal, past) = store.reopen(&arguments.run)?;
     let job = BatchJob::deserialize(batch_job(&past.setup).unwrap_or(&Value::Null));
     let mut job = job.map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
     job.leg.approves_all |= arguments.yes;
+    job.leg.raised = past.raised.clone();
+    let raised = arguments.take_raised();
+    job.leg.raised.extend(raised.clone());
     job.leg.answers.extend(run::answer(&arguments, &past.waiting)?);
     let queue = arguments.common.temporal.task_queue.as_ref().unwrap_or(&job.task_queue);
     let cluster = connect(&arguments.common.temporal).await?.task_queue(queue);
     let options = Options {
         start: Start::Reopened(journal, past.into()),
         answers: job.leg.answers.clone(),
+        raised: raised.into_iter().collect(),
         ..Options::default()
     };
     drive_batch(&cluster, job, options, &arguments.common).await
 }
 
 async fn drive_batch(cluster: &Cluster, job: BatchJob, options: Options, common: &Common) -> Outcome {
+    if common.budget.is_some_and(|budget| budget.tokens.is_some() || budget.calls.is_some()) {
+        return Err("with --temporal, the --budget of a whole batch can only be in dollars".to_owned().into());
+    }
     let mut flow = stand_in_for_a_flow(&Registry::new())?;
     flow.input_schema = job.input_schema.as_ref().map(Schema::compile).transpose()?;
     let mut batch = Batch::open(&job.files, &flow, Options { is_batch: true, ..options }, common).await?;

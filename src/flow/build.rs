@@ -158,6 +158,7 @@ settings! {
     top_p(f64) = top_p;
     max_tokens(u64) = max_tokens;
     seed(i64) = seed;
+    effort(impl Into<String>) = effort.into();
     stop(impl IntoIterator<Item = impl Into<String>>) = OneOrMany::Many(all(stop));
     tools(impl IntoIterator<Item = impl Into<String>>) = all(tools);
     max_tool_iterations(u64) = max_tool_iterations;

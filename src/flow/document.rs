@@ -32,7 +32,7 @@ records! {
         pub origin: Origin,
         /// What the flow does.
         pub description: Option<String>,
-        /// The model for agents that name none, such as `openai/gpt-4o-mini`.
+        /// The model for agents that name none, such as `openai/gpt-6-luna`.
         pub model: Option<String>,
         /// Caps the whole flow.
         pub budget: Option<Budget>,
@@ -82,6 +82,8 @@ records! {
         pub max_tokens: Option<u64>,
         /// Seed for sampling.
         pub seed: Option<i64>,
+        /// How much the model thinks: `none`, `low`, `medium`, `high`, or a word of the provider's own.
+        pub effort: Option<String>,
         /// Texts that end the reply.
         pub stop: Option<OneOrMany>,
         /// Functions, MCP tools and whole MCP servers that the model may call.
@@ -112,7 +114,7 @@ records! {
         pub builtin: Option<String>,
         /// The folder to run in; this file's by default.
         pub cwd: Option<String>,
-        /// Variables to add to its environment.
+        /// Variables to add to its environment. `${NAME}` in a value is that variable, and a secret.
         pub env: IndexMap<String, String>,
         /// What it does, for a model that has it as a tool.
         pub description: Option<String>,
@@ -130,7 +132,7 @@ records! {
     pub struct McpServer {
         /// The program and its words.
         pub command: Option<Vec<String>>,
-        /// Variables to add to the program's environment.
+        /// Variables to add to the program's environment. `${NAME}` in a value is that variable, and a secret.
         pub env: IndexMap<String, String>,
         /// The address of a streamable HTTP server.
         pub url: Option<String>,
@@ -142,13 +144,17 @@ records! {
         pub approve: bool,
     }
 
-    /// An OpenAI-compatible server, and how hard to use it.
+    /// A server of models, and how hard to use it.
     pub struct ProviderSpec {
-        /// Its address, up to `/chat/completions`.
+        /// Its address, up to `/chat/completions`, `/responses` or `/messages`.
         pub base_url: Option<String>,
+        /// The API that it speaks.
+        pub protocol: Option<Protocol>,
+        /// Further headers of each request. `${NAME}` in a value is that environment variable, and a secret.
+        pub headers: IndexMap<String, String>,
         /// The environment variable that holds its key.
         pub api_key_env: Option<String>,
-        /// False if it refuses a `response_format` with a JSON Schema.
+        /// False if it cannot enforce a JSON Schema, so that only the prompt asks for one.
         pub json_schema: Option<bool>,
         /// The most requests to start in a minute.
         pub requests_per_minute: Option<f64>,
@@ -178,7 +184,22 @@ records! {
         pub output: Option<f64>,
         /// For the part of the prompt that the provider had cached; `input` by default.
         pub cached_input: Option<f64>,
+        /// For the part of the prompt that the provider wrote to its cache; 1.25 times `input` by default.
+        pub cache_write: Option<f64>,
     }
+}
+
+/// The API by which a provider is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// OpenAI's Chat Completions, which most servers speak.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Messages,
 }
 
 impl Agent {
@@ -199,6 +220,7 @@ impl Agent {
             top_p,
             max_tokens,
             seed,
+            effort,
             stop,
             tools,
             max_tool_iterations,

@@ -152,4 +152,13 @@ impl Budget {
     pub(crate) fn or(self, other: Self) -> Self {
         Self { usd: self.usd.or(other.usd), tokens: self.tokens.or(other.tokens), calls: self.calls.or(other.calls) }
     }
+
+    /// This budget with each of its caps at least as high as that of `other`. It gains no cap.
+    pub(crate) fn raised_to(self, other: Self) -> Self {
+        Self {
+            usd: self.usd.map(|own| own.max(other.usd.unwrap_or(0.0))),
+            tokens: self.tokens.map(|own| own.max(other.tokens.unwrap_or(0))),
+            calls: self.calls.map(|own| own.max(other.calls.unwrap_or(0))),
+        }
+    }
 }

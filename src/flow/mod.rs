@@ -13,7 +13,7 @@ mod wrap;
 use serde_json::{Map, Value};
 
 pub use build::*;
-pub use document::{Agent, Allow, Document, FunctionSpec, McpServer, Price, ProviderSpec, Trigger};
+pub use document::{Agent, Allow, Document, FunctionSpec, McpServer, Price, Protocol, ProviderSpec, Trigger};
 pub use fields::{Budget, Count, Item, Meta, Next, OnError, OnExhausted, OneOrMany, Retry, Role};
 pub use nodes::*;
 pub use path::Path;

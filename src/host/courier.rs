@@ -4,21 +4,21 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use super::Live;
-pub(crate) use super::calls::Setbacks;
-use super::calls::failure;
+pub(crate) use super::call::RetryState;
+use super::call::failure;
 use super::ledger::Reservation;
 use crate::flow::Path;
 use crate::interpret::{Chat, Fate, Stop};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, Usage};
 
-/// Has [`Live::attempt`] called somewhere else.
+/// Has [`Live::call_reserved`] called somewhere else.
 pub(crate) trait Courier: Send + Sync {
     /// An error says why no word came back.
     fn carry<'a>(
         &'a self,
         path: &'a Path,
         request: &'a Request,
-        setbacks: Setbacks,
+        setbacks: RetryState,
     ) -> BoxFuture<'a, Result<Attempted, String>>;
 }
 
@@ -29,12 +29,12 @@ pub(crate) struct Attempted {
     reply: Result<Option<Reply>, Stop>,
     usage: Usage,
     is_metered: bool,
-    setbacks: Setbacks,
+    setbacks: RetryState,
 }
 
 impl Attempted {
     pub fn not_at_all(stop: Stop) -> Self {
-        Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, setbacks: Setbacks::default() }
+        Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, setbacks: RetryState::default() }
     }
 }
 
@@ -43,7 +43,7 @@ pub(super) async fn dispatch(
     path: &Path,
     request: &Request,
     reservation: &mut Reservation<'_>,
-    setbacks: &mut Setbacks,
+    setbacks: &mut RetryState,
 ) -> Result<Option<Reply>, Stop> {
     reservation.sending().await?;
     match courier.carry(path, request, *setbacks).await {
@@ -62,12 +62,17 @@ pub(super) async fn dispatch(
 
 impl Live<'_> {
     /// Makes a call for which room has been reserved elsewhere.
-    pub async fn attempt(&self, path: &Path, request: &Request, mut setbacks: Setbacks) -> Result<Attempted, Stop> {
-        let chat =
-            Chat { path, step: path, request, caps: Vec::new(), width: 1, repaired: None, fate: &|_| Fate::Accepted };
+    pub async fn call_reserved(
+        &self,
+        path: &Path,
+        request: &Request,
+        mut setbacks: RetryState,
+    ) -> Result<Attempted, Stop> {
+        let (caps, repaired, timers) = Default::default();
+        let chat = Chat { path, step: path, request, caps, width: 1, repaired, timers, fate: &|_| Fate::Accepted };
         let route = self.route_of(&chat)?;
-        let mut reservation = self.ledger.reserve(&chat, &route, 1).await?;
-        let reply = self.attempts(&chat, &route, &mut reservation, &mut setbacks).await;
+        let mut reservation = self.ledger.no_reservation();
+        let reply = self.with_retries(&chat, &route, &mut reservation, &mut setbacks).await;
         Ok(Attempted { reply, usage: reservation.usage, is_metered: reservation.is_metered, setbacks })
     }
 }

@@ -11,7 +11,8 @@ use super::{key_of, keyed};
 use crate::data::{Data, Digest};
 use crate::flow::{Path, Segment};
 use crate::interpret::{
-    Answer, Answered, Chat, FailureKind, Fate, Handled, Host, Invocation, Outcome, Question, QuestionKind, Stop,
+    Activity, Answer, Answered, Chat, FailureKind, Fate, Handled, Host, Invocation, Outcome, Question, QuestionKind,
+    Stop,
 };
 use crate::journal::{History, Journal, Progress, Record, now_ms};
 use crate::model::Reply;
@@ -136,7 +137,7 @@ impl Host for Journalled<'_> {
         &'a self,
         path: &'a Path,
         time: Duration,
-        pauses: Option<UnboundedReceiver<bool>>,
+        pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
         self.inner.wait(path, time, pauses)
     }

@@ -1,25 +1,24 @@
 //! The host that really calls models and functions, in this process.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::future::BoxFuture;
-use indexmap::IndexSet;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
+use super::call::Samples;
 use super::ledger::unpriced;
-use super::{Cache, Ledger, Reuse, keyed, timer};
+use super::{Cache, Ledger, Reuse, timer};
 use crate::check::Checked;
-use crate::data::{Data, Digest};
+use crate::data::Data;
 use crate::flow::Path;
-use crate::flow::path_text::row_of;
 use crate::interpret::{
-    Answer, Answered, Chat, Event, FailureKind, Fate, Host, Invocation, Observer, Question, QuestionKind, Stop,
+    Activity, Answer, Answered, Chat, Event, FailureKind, Host, Invocation, Observer, Question, QuestionKind, Stop,
 };
-use crate::model::{Finish, Reply, Request, Route, Router, Scripted, ScriptedModel, Tokens, key_variables};
+use crate::model::{Reply, Request, Route, Scripted, ScriptedModel, key_variables};
 use crate::registry::{Callee, Workbench};
 use crate::source::Diagnostic;
 
@@ -33,9 +32,6 @@ pub(crate) trait StandIn: Send + Sync {
     /// `None` lets the function run.
     fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>>;
 }
-
-/// By key, the paths that have asked the cache: equal requests of one run are distinct samples.
-type Askers = HashMap<Digest, IndexSet<String>>;
 
 /// Who answers questions.
 #[derive(Clone, Default)]
@@ -51,8 +47,9 @@ pub(crate) struct Live<'a> {
     pub streams: bool,
     pub people: People,
     pub cache: Option<Cache>,
-    /// By row, of a batch.
-    askers: Mutex<HashMap<Option<usize>, Askers>>,
+    pub(super) samples: Samples,
+    /// The warnings that have been given.
+    warned: Mutex<HashSet<String>>,
     pub reuse: Option<Reuse>,
     pub stand_in: Option<Arc<dyn StandIn>>,
     /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
@@ -82,7 +79,8 @@ impl<'a> Live<'a> {
             reuse,
             stand_in,
             turns: Default::default(),
-            askers: Default::default(),
+            samples: Default::default(),
+            warned: Default::default(),
             routes,
         }
     }
@@ -91,7 +89,7 @@ impl<'a> Live<'a> {
     pub fn unmet_needs(&self, is_priced: bool) -> Vec<Diagnostic> {
         let models = self.flow.needs.models.iter().filter_map(|(name, need)| {
             let cause = match self.route(name) {
-                Ok(route) if (is_priced || need.is_priced) && route.cost(Tokens::default()).is_none() => unpriced(name),
+                Ok(route) if (is_priced || need.is_priced) && !route.has_price() => unpriced(name),
                 Ok(_) => return None,
                 Err(cause) => cause,
             };
@@ -104,7 +102,11 @@ impl<'a> Live<'a> {
             self.stand_in.is_none() && !need.is_optional && (program.is_relative() || program.exists())
         });
         let missing = programs.filter(|(program, _)| which::which(program).is_err());
+        let unset = self.flow.needs.expansions.iter().filter(|_| self.stand_in.is_none()).filter_map(|(text, need)| {
+            Some(Diagnostic::error(self.flow.registry.env.expand(text).err()?).at(need.place.clone()))
+        });
         models
+            .chain(unset)
             .chain(missing.map(|(program, need)| {
                 let fault = if program.is_relative() {
                     "is not on PATH; one beside the flow starts with `./`"
@@ -122,17 +124,23 @@ impl<'a> Live<'a> {
         }
     }
 
+    /// Warns, unless this run already has in the same words.
+    pub(super) fn warn_once(&self, message: String) {
+        if self.warned.lock().insert(message.clone()) {
+            match &self.observer {
+                Some(observer) => observer.observe(Event::Warning(message)),
+                None => tracing::warn!("{message}"),
+            }
+        }
+    }
+
     fn route(&self, name: &str) -> Result<Arc<Route>, String> {
         if name.is_empty() {
-            return Err("no model is given\npass --model openai/gpt-4o-mini, say; or set NESTFLOW_MODEL, or `model` in the flow file".into());
+            return Err("no model is given\npass --model openai/gpt-6-luna, say; or set NESTFLOW_MODEL, or `model` in the flow file".into());
         }
         let mut routes = self.routes.lock();
         if !routes.contains_key(name) {
-            let Checked { registry, providers, prices, .. } = self.flow;
-            let (backend, base_url) = (registry.backend.as_ref(), registry.base_url.as_deref());
-            let router =
-                Router { env: &registry.env, connections: &registry.connections, backend, base_url, providers, prices };
-            routes.insert(name.into(), router.route(name)?.into());
+            routes.insert(name.into(), self.flow.router().route(name)?.into());
         }
         Ok(routes[name].clone())
     }
@@ -144,44 +152,10 @@ impl<'a> Live<'a> {
         Ok(route.through(ScriptedModel::new().on("", [reply])).into())
     }
 
-    fn cache_key(&self, request: &Request, path: &Path, route: &Route) -> Digest {
-        let (key, path, mut askers) = (keyed(request, path).1, path.to_string(), self.askers.lock());
-        let (sample, _) = askers.entry(row_of(&path)).or_default().entry(key).or_default().insert_full(path);
-        Digest::of(&(key, sample, &route.address))
-    }
-
     /// Forgets a row that has ended.
     pub fn close(&self, row: usize) {
         self.ledger.close(row);
-        self.askers.lock().remove(&Some(row));
-    }
-
-    async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
-        let route = self.route_of(chat)?;
-        let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
-        // With no limit of the request's own, it may be a budget that cut a reply off.
-        let is_whole = |reply: &Reply| reply.finish != Finish::Length || chat.request.max_tokens.is_some();
-        let reused = self.reuse.as_ref().and_then(|reuse| reuse.take(keyed(chat.request, chat.path).1, chat.path));
-        if let Some(reply) = reused.filter(|reply| is_whole(reply) && (chat.fate)(reply) != Fate::Failed) {
-            return Ok(free(reply));
-        }
-        let warn = |message| self.emit(Event::Warning(message));
-        let is_cacheable = |reply: &Reply| is_whole(reply) && (chat.fate)(reply) == Fate::Accepted;
-        // A repaired reply is kept as the answer to what was first asked.
-        let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
-        let cache = self.cache.as_ref().map(|cache| (cache, self.cache_key(request, path, &route)));
-        // What most calls do without is boxed, so that each of thousands in flight does not carry room for it.
-        if let Some((cache, key)) = cache
-            && let Some(reply) = Box::pin(cache.get(key, &warn)).await.filter(is_cacheable)
-        {
-            return Ok(free(reply));
-        }
-        // The reservation is settled last, so that the reply is stored before a call that waits on it can fail the run.
-        let (reply, _reservation) = self.send(chat, &route).await?;
-        if let Some((cache, key)) = cache.filter(|_| is_cacheable(&reply)) {
-            Box::pin(cache.put(key, &reply, &warn)).await;
-        }
-        Ok(reply)
+        self.samples.forget_row(row);
     }
 }
 
@@ -227,7 +201,12 @@ impl Host for Live<'_> {
         })
     }
 
-    fn wait<'a>(&'a self, _: &'a Path, time: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
+    fn wait<'a>(
+        &'a self,
+        _: &'a Path,
+        time: Duration,
+        pauses: Option<UnboundedReceiver<Activity>>,
+    ) -> BoxFuture<'a, ()> {
         let is_spared = self.stand_in.is_some() && pauses.is_none();
         Box::pin(timer::wait(if is_spared { Duration::ZERO } else { time }, pauses))
     }

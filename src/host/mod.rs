@@ -1,11 +1,11 @@
 //! Hosts, which perform the interpreter's effects. They stack:
 //!
 //! ```text
-//! Recorder ▸ Journalled ▸ Replay or Live ▸ reuse ▸ cache ▸ budget ▸ limiter ▸ retries ▸ model
+//! Recorder ▸ Journalled ▸ Replay or Live ▸ the layers of `call` ▸ model
 //! ```
 
 mod cache;
-mod calls;
+mod call;
 #[cfg(feature = "temporal")]
 pub(crate) mod courier;
 mod journalled;

@@ -14,11 +14,12 @@ use serde_json::{Map, Value, json};
 use crate::data::{Data, Digest};
 use crate::flow::Path;
 use crate::flow::path_text::path_order;
-use crate::interpret::{Answered, Chat, Failure, Handled, Host, Invocation, Question, Stop};
+use crate::interpret::{Activity, Answered, Chat, Failure, Handled, Host, Invocation, Question, Stop};
 use crate::model::{Reply, Request, Secrets};
 
 /// A change to the shape of a recording needs a new number and a migration.
-const FORMAT: u64 = 1;
+/// Format 2 only adds fields, each with a default, so format 1 is read as it is.
+const FORMAT: u64 = 2;
 /// Stands for a text of several lines, so that a diff shows which line changed.
 const LINES: &str = "$lines";
 
@@ -110,15 +111,19 @@ impl Recording {
         );
         let json: Value = serde_json::from_reader(text).map_err(|error| unreadable(&error))?;
         match json["format"].as_u64() {
-            Some(FORMAT) => serde_json::from_value(joined(json)).map_err(|error| unreadable(&error)),
-            Some(other) => Err(unreadable(&format!("it has format {other}, and this nestflow reads {FORMAT}"))),
+            Some(format @ 1..=FORMAT) => {
+                let mut recording: Self = serde_json::from_value(joined(json)).map_err(|error| unreadable(&error))?;
+                recording.models.is_format_1 = format == 1;
+                Ok(recording)
+            }
+            Some(other) => Err(unreadable(&format!("it has format {other}, and this nestflow reads up to {FORMAT}"))),
             None => Err(unreadable(&"it has no `format`, so --record did not write it")),
         }
     }
 
     /// Replaces the file whole or not at all.
     pub fn write(mut self, path: &std::path::Path, secrets: &Secrets) -> Result<(), String> {
-        self.format = FORMAT;
+        self.format = if self.models.is_format_1 { 1 } else { FORMAT };
         self.effects
             .extend(std::mem::take(&mut self.handled).into_iter().map(|(path, effect)| Recorded { path, effect }));
         self.effects.sort_by_cached_key(|recorded| (path_order(&recorded.path), recorded.path.clone()));
@@ -229,7 +234,7 @@ impl Host for Recorder<'_> {
         &'a self,
         path: &'a Path,
         time: Duration,
-        pauses: Option<UnboundedReceiver<bool>>,
+        pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let is_timeout = pauses.is_some();

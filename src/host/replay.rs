@@ -17,7 +17,7 @@ use crate::data::text::excerpt;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
 use crate::flow::path_text::{ordinals, path_order};
-use crate::interpret::{Answered, Chat, FailureKind, Handled, Host, Invocation, Question, Stop};
+use crate::interpret::{Activity, Answered, Chat, FailureKind, Handled, Host, Invocation, Question, Stop};
 use crate::model::{Reply, Usage};
 
 /// In a run that failed, a missing request may be one that the failure cancelled, so the failure is given time to come.
@@ -165,7 +165,12 @@ impl Host for Replaying<'_> {
         }
     }
 
-    fn wait<'a>(&'a self, path: &'a Path, _: Duration, pauses: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
+    fn wait<'a>(
+        &'a self,
+        path: &'a Path,
+        _: Duration,
+        pauses: Option<UnboundedReceiver<Activity>>,
+    ) -> BoxFuture<'a, ()> {
         let ends = pauses.is_none() || self.replay.failed && self.replay.timeouts.contains(&path.to_string());
         if ends { Box::pin(std::future::ready(())) } else { Box::pin(std::future::pending()) }
     }

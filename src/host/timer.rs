@@ -1,4 +1,4 @@
-//! A timer that can be paused.
+//! The clock of a timeout, which stops while the node only waits for a person or in one of our queues.
 
 use std::time::Duration;
 
@@ -6,24 +6,26 @@ use futures::StreamExt;
 use futures::channel::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
-/// Waits out `time`, not counting while `pauses` has said true more often than false.
-pub(super) async fn wait(mut time: Duration, pauses: Option<UnboundedReceiver<bool>>) {
+use crate::interpret::Activity;
+
+/// Waits out `time`, not counting while the sum of `changes` says that the node is only waiting.
+pub(super) async fn wait(mut time: Duration, changes: Option<UnboundedReceiver<Activity>>) {
     if time.is_zero() {
         return;
     }
-    let (mut pauses, mut held) = (futures::stream::iter(pauses).flatten(), 0);
+    let (mut changes, mut activity) = (futures::stream::iter(changes).flatten(), Activity::default());
     loop {
         let start = Instant::now();
         tokio::select! {
             biased;
-            Some(is_paused) = pauses.next() => {
-                if held == 0 {
+            Some(change) = changes.next() => {
+                if !activity.is_only_waiting() {
                     time = time.saturating_sub(start.elapsed());
                 }
-                held += if is_paused { 1 } else { -1 };
+                activity += change;
             }
-            () = sleep(time), if held == 0 => return,
-            else => held = 0,
+            () = sleep(time), if !activity.is_only_waiting() => return,
+            else => activity = Activity::default(),
         }
     }
 }

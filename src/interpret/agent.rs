@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::{Stop, Yield, function, prompt, tools};
 use crate::check::tree::Agent;
 use crate::data::{Data, Schema, from_json_or_text};
-use crate::flow::Segment;
+use crate::flow::{Protocol, Segment};
 use crate::limits::REPAIRS;
 use crate::model::{Attachment, Message, Request, Role};
 
@@ -39,26 +39,29 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     conversation.handoffs = turn.handoffs.iter().map(|(spec, _)| spec).collect();
     // Those of an earlier try are no part of this turn, and a resumed run does not know them.
     let earlier_tools = scope.meters.head.lock().tools.len();
-    let (value, action, says_nothing) = match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await?
-    {
-        Ending::Answer(value) => (value, None, false),
-        Ending::Handoff(call, text) => {
-            let action =
-                turn.handoffs.iter().find(|(spec, _)| spec.name == call.name).map(|(_, action)| action.clone());
-            let message = from_json_or_text(&call.arguments)["message"].as_str().map(String::from);
-            let text = [Some(text), message]
-                .into_iter()
-                .flatten()
-                .filter(|text| !text.trim().is_empty())
-                .collect::<Vec<_>>()
-                .join("\n\n");
-            let says_nothing = text.is_empty();
-            (action.clone().filter(|_| says_nothing).unwrap_or(text).into(), action, says_nothing)
-        }
-    };
+    let (value, opaque, action, says_nothing) =
+        match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await? {
+            Ending::Answer(value, opaque) => (value, opaque, None, false),
+            Ending::Handoff(call, text) => {
+                let action =
+                    turn.handoffs.iter().find(|(spec, _)| spec.name == call.name).map(|(_, action)| action.clone());
+                let message = from_json_or_text(&call.arguments)["message"].as_str().map(String::from);
+                let text = [Some(text), message]
+                    .into_iter()
+                    .flatten()
+                    .filter(|text| !text.trim().is_empty())
+                    .collect::<Vec<_>>()
+                    .join("\n\n");
+                let says_nothing = text.is_empty();
+                (action.clone().filter(|_| says_nothing).unwrap_or(text).into(), None, action, says_nothing)
+            }
+        };
     let seen = entries.iter().map(|entry| entry.value.clone()).collect();
     let tools = scope.meters.head.lock().tools[earlier_tools..].to_vec();
-    *turn.spoken.lock() = Some(Spoken { message, tools, said: (!says_nothing).then(|| value.clone()), action, seen });
+    // Only Chat Completions' reasoning may pass to a later turn. That of the others is signed for this conversation.
+    let opaque = opaque.filter(|opaque| opaque.protocol == Protocol::Chat);
+    *turn.spoken.lock() =
+        Some(Spoken { message, tools, said: (!says_nothing).then(|| value.clone()), opaque, action, seen });
     Ok(value)
 }
 

@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::effect::{Chat, Fate};
 use super::scope::{Scope, links};
+use super::timers::Timers;
 use super::{Event, FailureKind, Stop, prompt, tools};
 use crate::check::tree::Tool;
 use crate::data::text::excerpt;
 use crate::flow::{Path, Segment};
 use crate::limits::REPAIRS;
-use crate::model::{Finish, Message, Reply, Request, Role, ToolCall, ToolSpec, Usage};
+use crate::model::{Finish, Message, Opaque, Reply, Request, Role, ToolCall, ToolSpec, Usage};
 
 #[derive(Default)]
 pub(super) struct Conversation<'a> {
@@ -23,7 +24,8 @@ pub(super) struct Conversation<'a> {
 }
 
 pub(super) enum Ending<T> {
-    Answer(T),
+    /// With the opaque content of the reply that gave it.
+    Answer(T, Option<Opaque>),
     /// The call of a hand-off, and the text beside it.
     Handoff(ToolCall, String),
 }
@@ -61,7 +63,7 @@ impl Conversation<'_> {
         read: impl Fn(&str) -> Result<T, String> + Sync,
     ) -> Result<T, Stop> {
         match self.hold(scope, read).await? {
-            Ending::Answer(answer) => Ok(answer),
+            Ending::Answer(answer, _) => Ok(answer),
             Ending::Handoff(..) => unreachable!("none was offered"),
         }
     }
@@ -86,17 +88,21 @@ impl Conversation<'_> {
             let first = repaired.as_ref().map(|(request, path)| (request, path));
             let reply = chat(&self.request, first, &fate, scope.at(&path)).await?;
             match self.assess(&reply, used, &read) {
-                Move::Answer(answer) => return Ok(Ending::Answer(answer)),
+                Move::Answer(answer) => return Ok(Ending::Answer(answer, reply.opaque)),
                 Move::Fail(message) => return Err(FailureKind::Model.stop(message)),
                 Move::SendBack(reason) => {
                     used.repairs += 1;
                     repaired.get_or_insert_with(|| (self.request.clone(), path.clone()));
-                    let complaint =
-                        format!("That reply is invalid: {reason}\nReply again, with the corrected JSON alone.");
+                    let request = match (&reply.invalid, self.request.tools.is_empty()) {
+                        (Some(_), false) => "Reply again: call a tool properly, or give your answer.",
+                        _ => "Reply again, with the corrected JSON alone.",
+                    };
+                    let complaint = format!("That reply is invalid: {reason}\n{request}");
                     let said = if reply.text.trim().is_empty() { "(no text)".into() } else { reply.text };
-                    self.request
-                        .messages
-                        .extend([Message::new(Role::Assistant, said), Message::new(Role::User, complaint)]);
+                    // Opaque content with tool calls in it would need their results after it.
+                    let opaque = reply.opaque.filter(|_| reply.tool_calls.is_empty());
+                    let said = Message { opaque, ..Message::new(Role::Assistant, said) };
+                    self.request.messages.extend([said, Message::new(Role::User, complaint)]);
                     scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait: Default::default() });
                 }
                 Move::CallTools => {
@@ -107,10 +113,11 @@ impl Conversation<'_> {
                     if let Some(&handoff) = handoffs.first() {
                         return Ok(Ending::Handoff(handoff.clone(), reply.text));
                     }
-                    let Reply { text, tool_calls, reasoning, .. } = reply;
+                    let Reply { text, tool_calls, reasoning, opaque, .. } = reply;
                     self.request.messages.push(Message {
                         tool_calls,
                         reasoning,
+                        opaque,
                         ..Message::new(Role::Assistant, text)
                     });
                     self.request.messages.extend(answers);
@@ -126,6 +133,12 @@ impl Conversation<'_> {
     fn assess<T>(&self, reply: &Reply, used: Used, read: &impl Fn(&str) -> Result<T, String>) -> Move<T> {
         let is_plain_text = reply.tool_calls.is_empty() && self.request.schema.is_none();
         match reply.finish {
+            Finish::Length if reply.text.trim().is_empty() && reply.tool_calls.is_empty() => {
+                let advice = "thinking counts against it too, so raise `max_tokens` or lower `effort`";
+                return Move::Fail(format!(
+                    "the reply was cut off at the token limit before its answer began; {advice}"
+                ));
+            }
             Finish::Length if !(self.allows_truncated && is_plain_text) => {
                 let advice = if is_plain_text { ", or accept such a text with `allow_truncated`" } else { "" };
                 return Move::Fail(format!("the reply was cut off at the token limit; raise `max_tokens`{advice}"));
@@ -144,10 +157,11 @@ impl Conversation<'_> {
                 Move::Fail(format!("the model still calls tools after `max_tool_iterations` ({limit}) rounds"))
             };
         }
-        match read(&reply.text) {
+        let most_repairs = if reply.invalid.is_some() { REPAIRS } else { self.most_repairs };
+        match reply.invalid.clone().map_or_else(|| read(&reply.text), Err) {
             Ok(answer) => Move::Answer(answer),
-            Err(reason) if used.repairs < self.most_repairs => Move::SendBack(reason),
-            Err(reason) if self.most_repairs == 0 => Move::Fail(reason),
+            Err(reason) if used.repairs < most_repairs => Move::SendBack(reason),
+            Err(reason) if most_repairs == 0 => Move::Fail(reason),
             Err(reason) => Move::Fail(format!(
                 "the reply is still invalid after {} tries: {reason}\nIt was: {}",
                 used.repairs + 1,
@@ -165,11 +179,9 @@ async fn chat(
     scope: Scope<'_>,
 ) -> Result<Reply, Stop> {
     let caps = links(scope.caps).filter(|cap| cap.budget != Default::default()).collect();
-    let reply = scope
-        .run
-        .host
-        .chat(&Chat { path: scope.path, step: &scope.step.path, request, caps, width: scope.width, repaired, fate })
-        .await?;
+    let (path, step, width, timers) = (scope.path, &scope.step.path, scope.width, Timers(scope.timers));
+    let _working = timers.work();
+    let reply = scope.run.host.chat(&Chat { path, step, request, caps, width, repaired, timers, fate }).await?;
     let usage = Usage::of(&reply);
     scope.tally(|tally| {
         tally.usage += usage;

@@ -6,9 +6,10 @@ use futures::channel::mpsc::UnboundedReceiver;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::timers::Timers;
+use super::timers::{Activity, Timers};
 use super::{Answered, Event, Failure, Question, Stop};
 use crate::data::{Data, Digest};
+use crate::flow::path_text::node_path;
 use crate::flow::{Budget, Path};
 use crate::model::{Reply, Request, Usage};
 use crate::registry::Callee;
@@ -22,9 +23,13 @@ pub(crate) trait Host: Send + Sync {
     /// Gives the answer, or parks.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>>;
 
-    /// Waits out `time`. A timeout has `pauses`, and does not count while that has said true more often than false.
-    fn wait<'a>(&'a self, path: &'a Path, time: Duration, pauses: Option<UnboundedReceiver<bool>>)
-    -> BoxFuture<'a, ()>;
+    /// Waits out `time`. A timeout has `pauses`, which say what its node is doing, and stops while that only waits.
+    fn wait<'a>(
+        &'a self,
+        path: &'a Path,
+        time: Duration,
+        pauses: Option<UnboundedReceiver<Activity>>,
+    ) -> BoxFuture<'a, ()>;
 
     /// The failure that was handled at `path` before. `digest` gives what the node there is and sees now.
     fn recall(&self, _path: &Path, _digest: &dyn Fn() -> Digest) -> Option<Handled> {
@@ -65,6 +70,8 @@ pub(crate) struct Chat<'a> {
     pub width: usize,
     /// The request that this one repeats after an invalid reply, and its path.
     pub repaired: Option<(&'a Request, &'a Path)>,
+    /// For a host that makes the call wait in a queue of its own.
+    pub timers: Timers<'a>,
     /// What the interpreter will make of a reply.
     pub fate: &'a (dyn Fn(&Reply) -> Fate + Sync),
 }
@@ -82,8 +89,18 @@ pub(crate) enum Fate {
 /// One budget of one run.
 #[derive(Debug, Clone)]
 pub(crate) struct Cap {
+    /// Empty for the whole run's. Any other starts with the path of the step or the row that it caps.
     pub id: String,
     pub budget: Budget,
+    /// The [`Chat::width`] where it begins. Only the branches beneath it share it.
+    pub width: usize,
+}
+
+impl Cap {
+    /// The path of the node that has the budget, unless it is the whole run's.
+    pub fn node(&self) -> Option<String> {
+        Some(node_path(self.id.split('#').next()?)).filter(|path| !path.is_empty())
+    }
 }
 
 /// A function call.

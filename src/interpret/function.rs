@@ -12,7 +12,7 @@ use crate::check::tree::Function;
 use crate::data::Data;
 use crate::expression::Variable;
 use crate::flow::OneOrMany;
-use crate::model::{Message, Request, Role};
+use crate::model::Request;
 use crate::registry::builtin::{Builtin, Embed, Granted};
 use crate::registry::{Body, Callee, Update};
 
@@ -49,11 +49,9 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
         function: callee.name.clone(),
         argument: argument.clone(),
     });
-    scope
-        .run
-        .host
-        .call(Invocation { path: scope.path, callee, argument, is_approved, timers: Timers(scope.timers) })
-        .await
+    let timers = Timers(scope.timers);
+    let _working = timers.work();
+    scope.run.host.call(Invocation { path: scope.path, callee, argument, is_approved, timers }).await
 }
 
 /// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.
@@ -62,9 +60,7 @@ async fn embed(argument: &Value, scope: Scope<'_>) -> Yield {
     if input.is_empty() {
         return Ok(json!([]).into());
     }
-    let messages = input.iter().map(|text| Message::new(Role::User, text)).collect();
-    let request =
-        Request { model: model.unwrap_or(EMBEDDING_MODEL.into()), messages, embed: true, ..Request::default() };
+    let request = Request::embedding(model.as_deref().unwrap_or(EMBEDDING_MODEL), &input);
     let read = |text: &str| match (serde_json::from_str::<Vec<Vec<f64>>>(text).as_deref(), &input) {
         (Ok([vector]), OneOrMany::One(_)) => Ok(json!(vector).into()),
         (Ok(vectors), OneOrMany::Many(texts)) if vectors.len() == texts.len() => Ok(json!(vectors).into()),

@@ -10,7 +10,7 @@ use crate::check::tree::{Choice, Graph, Route};
 use crate::data::text::{excerpt, list};
 use crate::data::{Data, from_json_or_text};
 use crate::flow::Segment;
-use crate::model::{Message, Role, ToolSpec};
+use crate::model::{Message, Opaque, Role, ToolSpec};
 
 /// What a model agent needs to take its turn, and where it leaves what it said.
 pub(super) struct Turn<'a> {
@@ -26,6 +26,8 @@ pub(super) struct Spoken {
     pub tools: Vec<ToolUse>,
     /// Its words, if it had any: in the history, as they were after approval and postprocessors.
     pub said: Option<Data>,
+    /// The reasoning behind its words, which DeepSeek needs back.
+    pub opaque: Option<Opaque>,
     /// The hand-off that it chose, if any.
     pub action: Option<String>,
     /// The context that `message` holds.
@@ -66,7 +68,7 @@ impl History {
             messages
                 .extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
             messages.extend(spoken.said.as_ref().map(|said| match speaker == listener {
-                true => Message::new(Role::Assistant, said.to_string()),
+                true => Message { opaque: spoken.opaque.clone(), ..Message::new(Role::Assistant, said.to_string()) },
                 false => Message::new(Role::User, format!("[{speaker} said]\n{said}")),
             }));
             messages.extend(

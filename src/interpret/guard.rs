@@ -58,10 +58,9 @@ impl<'a> Guard<'a> {
         let result = work.await;
         let mut tally = self.meters.head.lock();
         self.outer.meters.head.lock().tools.append(&mut tally.tools);
-        // Handling it would only give every row of a batch its second best.
-        let stops_batch = |failure: &Failure| failure.kind == FailureKind::Account && self.path.is_of_row();
         match result {
-            Err(Stop::Failed(failure)) if !stops_batch(&failure) => {
+            // A bad key or a retired model is not handled, or every row and item would silently take its fallback.
+            Err(Stop::Failed(failure)) if failure.kind != FailureKind::Account => {
                 let handled = Handled { failure, usage: tally.usage, was_answered: tally.was_answered };
                 Ok(Err(self.caught(handled, Some(digest()))))
             }
@@ -111,7 +110,7 @@ pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
         let here = path(number);
         let caught = match guard.catch(node(&retry.body.inner, guard.scope().at(&here))).await? {
             Ok(value) => return Ok(value),
-            Err(caught) if matches!(caught.handled.failure.kind, FailureKind::Account | FailureKind::Abandoned) => {
+            Err(caught) if caught.handled.failure.kind == FailureKind::Abandoned => {
                 return Err(Stop::Failed(caught.unhandled()));
             }
             Err(caught) => caught,

@@ -38,6 +38,7 @@ pub use question::{Answer, Question, QuestionKind};
 pub(crate) use step::interpret;
 pub(crate) use stop::Stop;
 pub use stop::{Failure, FailureKind};
+pub(crate) use timers::Activity;
 
 use crate::check::tree::Node;
 use crate::data::Data;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::effect::{Cap, Host, Observer};
 use super::graph::Turn;
 use super::state::State;
+use super::timers::Activity;
 use super::tools::Listing;
 use super::{Event, StepId, Stop, ToolUse, Yield};
 use crate::check::tree::Count;
@@ -72,7 +73,7 @@ pub(super) struct Scope<'a> {
     pub state: Option<&'a State>,
     pub caps: Option<&'a Chain<'a, Cap>>,
     /// Pauses the enclosing timeouts.
-    pub timers: Option<&'a Chain<'a, UnboundedSender<bool>>>,
+    pub timers: Option<&'a Chain<'a, UnboundedSender<Activity>>>,
     pub turn: Option<&'a Turn<'a>>,
     /// The argument that a person has approved for the function inside.
     pub confirmed: Option<&'a Data>,

@@ -37,7 +37,7 @@ pub(crate) async fn interpret(
         input: (&input, Default::default()),
     };
     let [outer, inner] = caps;
-    let outer = Chain { head: outer, tail: None };
+    let (outer, width) = (Chain { head: outer, tail: None }, inner.width);
     let scope = Scope {
         run: &run,
         step: &StepId { path: root.clone(), site: flow.root.site.clone() },
@@ -57,7 +57,7 @@ pub(crate) async fn interpret(
         timers: None,
         turn: None,
         confirmed: None,
-        width: 1,
+        width,
     };
     value_of(&flow.root, scope, root.clone()).await
 }

@@ -41,7 +41,7 @@ pub struct Failure {
 pub enum FailureKind {
     /// A model call failed, or its reply was no result.
     Model,
-    /// A provider refused the key, or the account is empty.
+    /// A provider refused the key, the account is spent, or the model does not exist. Nothing handles it.
     Account,
     /// A function or a custom agent failed.
     Function,

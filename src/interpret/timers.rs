@@ -1,30 +1,73 @@
-//! Waiting for a person does not count against a timeout.
+//! Tells the timeouts around a node what it is doing. Waiting for a person, a rate limit or a budget does not count.
+
+use std::ops::AddAssign;
 
 use futures::channel::mpsc::UnboundedSender;
 
 use super::scope::{Chain, links};
 
-/// The clocks of the timeouts around a node.
+/// What is under way beneath a timeout, or a change to that.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Timers<'a>(pub(super) Option<&'a Chain<'a, UnboundedSender<bool>>>);
+pub(crate) struct Activity {
+    /// Open questions.
+    questions: i64,
+    /// Model and function calls, queued or not.
+    calls: i64,
+    /// Those of the calls that wait for the rate limiter or for room in a budget.
+    queued: i64,
+}
 
-/// Keeps the clocks stopped while it lives.
-pub(crate) struct Pause<'a>(Timers<'a>);
-
-impl<'a> Timers<'a> {
-    pub fn pause(self) -> Pause<'a> {
-        self.send(true);
-        Pause(self)
-    }
-
-    fn send(self, is_paused: bool) {
-        // A timer that is gone needs no word.
-        links(self.0).for_each(|timer| _ = timer.unbounded_send(is_paused));
+impl Activity {
+    /// A queued call stops the clock only while no other is working, or one that hangs could never time out.
+    pub fn is_only_waiting(self) -> bool {
+        self.questions > 0 || self.queued > 0 && self.queued >= self.calls
     }
 }
 
-impl Drop for Pause<'_> {
+impl AddAssign for Activity {
+    fn add_assign(&mut self, change: Self) {
+        self.questions += change.questions;
+        self.calls += change.calls;
+        self.queued += change.queued;
+    }
+}
+
+/// The clocks of the timeouts around a node.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Timers<'a>(pub(super) Option<&'a Chain<'a, UnboundedSender<Activity>>>);
+
+/// Counts as under way until it is dropped.
+pub(crate) struct Ongoing<'a>(Timers<'a>, fn(i64) -> Activity);
+
+impl<'a> Timers<'a> {
+    /// A question to a person.
+    pub fn pause(self) -> Ongoing<'a> {
+        self.begin(|questions| Activity { questions, ..Activity::default() })
+    }
+
+    /// A call of a model or a function.
+    pub fn work(self) -> Ongoing<'a> {
+        self.begin(|calls| Activity { calls, ..Activity::default() })
+    }
+
+    /// A call's wait in one of our queues.
+    pub fn queue(self) -> Ongoing<'a> {
+        self.begin(|queued| Activity { queued, ..Activity::default() })
+    }
+
+    fn begin(self, activity: fn(i64) -> Activity) -> Ongoing<'a> {
+        self.send(activity(1));
+        Ongoing(self, activity)
+    }
+
+    fn send(self, change: Activity) {
+        // A timer that is gone needs no word.
+        links(self.0).for_each(|timer| _ = timer.unbounded_send(change));
+    }
+}
+
+impl Drop for Ongoing<'_> {
     fn drop(&mut self) {
-        self.0.send(false);
+        self.0.send(self.1(-1));
     }
 }

@@ -58,7 +58,7 @@ pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -
 pub(super) async fn budget(inner: &Node, budget: Budget, scope: Scope<'_>) -> Yield {
     // A used document and its root node have one path, and may each have a budget.
     let id = format!("{}#{}", scope.path, links(scope.caps).count());
-    let caps = Chain { head: Cap { id, budget }, tail: scope.caps };
+    let caps = Chain { head: Cap { id, budget, width: scope.width }, tail: scope.caps };
     node(inner, Scope { caps: Some(&caps), ..scope }).await.map_err(|stop| match stop {
         Stop::OverBudget(owner, failure) if owner == caps.head.id => Stop::Failed(failure),
         other => other,

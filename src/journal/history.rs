@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::reader::Opening;
 use super::{Amount, Ending, Reader, Record, Setup};
 use crate::data::{Data, Digest};
+use crate::flow::Budget;
 use crate::flow::path_text::{remove_row, row_of};
 use crate::interpret::{Answer, Answered, FailureKind, Handled, Outcome, Question, QuestionKind};
 use crate::model::{Reply, Usage};
 
 /// All that a run has stored.
 pub(crate) struct Past {
+    /// The format in which it began.
+    pub format: u32,
     pub setup: Setup,
     /// How its last process ended, unless that died or still runs.
     pub ending: Option<Ending>,
@@ -20,6 +24,8 @@ pub(crate) struct Past {
     pub usage: Usage,
     /// What each cap has been charged, by its id, and under the empty id the whole run.
     pub spent: BTreeMap<String, Amount>,
+    /// The caps that resumes have raised, by the path of their node.
+    pub raised: BTreeMap<String, Budget>,
     pub calls_sent: u64,
     /// By row, of a batch; only rows that have not succeeded have one.
     pub histories: HashMap<Option<usize>, History>,
@@ -52,10 +58,24 @@ pub(crate) struct Progress {
 impl Past {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
-        let setup = reader.opening()?.setup;
-        let (ending, error, waiting, answered, usage, spent, calls_sent, histories, rows, begun) = Default::default();
-        let mut past =
-            Self { setup, ending, error, waiting, answered, usage, spent, calls_sent, histories, rows, begun };
+        let Opening { format, setup, .. } = reader.opening()?;
+        let (ending, error, waiting, answered, usage, spent, raised, calls_sent, histories, rows, begun) =
+            Default::default();
+        let mut past = Self {
+            format,
+            setup,
+            ending,
+            error,
+            waiting,
+            answered,
+            usage,
+            spent,
+            raised,
+            calls_sent,
+            histories,
+            rows,
+            begun,
+        };
         let mut unpaid = HashMap::new();
         while let (offset, Some(record)) = (reader.offset, reader.read()?) {
             visit(&record);
@@ -111,7 +131,13 @@ impl Past {
 
     fn add(&mut self, record: Record<'_>, offset: u64) {
         match record {
-            Record::Resumed { budget } => (self.setup.budget, self.ending, self.error) = (budget, None, None),
+            Record::Resumed { budget, raised } => {
+                (self.setup.budget, self.ending, self.error) = (budget, None, None);
+                for (path, budget) in raised {
+                    let earlier = self.raised.entry(path).or_default();
+                    *earlier = budget.or(*earlier);
+                }
+            }
             Record::Chat { path, key, reply: Some(reply), error: None, .. } => {
                 _ = self.history(&path).replies.insert((path.to_string(), key), reply.into_owned())
             }

@@ -10,6 +10,8 @@ mod store;
 pub(crate) use history::{History, Past, Progress};
 pub(crate) use log::Journal;
 pub(crate) use reader::{Opening, Reader};
+#[cfg(feature = "temporal")]
+pub(crate) use record::FORMAT;
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
 pub(crate) use store::private_folder;

@@ -18,6 +18,7 @@ impl<T: Read + Seek + Send> Medium for T {}
 
 /// The two records that a journal starts with.
 pub(crate) struct Opening {
+    pub format: u32,
     pub title: String,
     pub started: SystemTime,
     pub setup: Setup,
@@ -51,17 +52,19 @@ impl Reader {
     }
 
     pub fn opening(&mut self) -> Result<Opening, String> {
-        let (title, started) = match self.read()? {
-            Some(Record::Run { format: FORMAT, title, started }) => (title, UNIX_EPOCH + Duration::from_secs(started)),
+        let (format, title, started) = match self.read()? {
+            Some(Record::Run { format: format @ 1..=FORMAT, title, started }) => {
+                (format, title, UNIX_EPOCH + Duration::from_secs(started))
+            }
             Some(Record::Run { format, .. }) => {
                 return Err(format!(
-                    "this journal has format {format}, which a later nestflow wrote; this one reads {FORMAT}"
+                    "this journal has format {format}, which a later nestflow wrote; this one reads up to {FORMAT}"
                 ));
             }
             _ => return Err(self.damaged("it does not start as a journal does")),
         };
         match self.read()? {
-            Some(Record::Setup(setup)) => Ok(Opening { title, started, setup: setup.into_owned() }),
+            Some(Record::Setup(setup)) => Ok(Opening { format, title, started, setup: setup.into_owned() }),
             _ => Err(self.damaged("it ends before the run's settings")),
         }
     }

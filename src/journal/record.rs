@@ -1,6 +1,7 @@
 //! The records of a journal. A change to their shape needs a new [`FORMAT`] and a migration.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -12,11 +13,16 @@ use crate::flow::Budget;
 use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step};
 use crate::model::{Reply, Usage};
 
-pub(super) const FORMAT: u32 = 1;
+/// Format 2 only adds fields, each with a default, so the records of format 1 are read as they are.
+pub(crate) const FORMAT: u32 = 2;
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "records are written and read one at a time, and `Chat` is the usual one"
+)]
 pub(crate) enum Record<'a> {
     /// The first. `started` is in seconds since 1970.
     Run {
@@ -26,9 +32,11 @@ pub(crate) enum Record<'a> {
     },
     /// The second.
     Setup(Cow<'a, Setup>),
-    /// The run goes on, with this budget.
+    /// The run goes on, with this budget, and with the budgets at these nodes' paths raised.
     Resumed {
         budget: Budget,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        raised: BTreeMap<String, Budget>,
     },
     /// A request is about to leave. Until it is paid, it counts at its worst case against these caps.
     Sent {

@@ -43,7 +43,7 @@ impl Store {
 
     /// The command line's store: `NESTFLOW_HOME`, or else `.nestflow`.
     pub fn from_env() -> Self {
-        Self::new(std::env::var_os("NESTFLOW_HOME").filter(|home| !home.is_empty()).unwrap_or(".nestflow".into()))
+        Self::new(crate::registry::home())
     }
 
     /// Its folder.

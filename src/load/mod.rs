@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 pub(crate) use fields::{Fields, given};
-pub(crate) use patterns::{PATTERN_TESTS, PATTERNS, pattern};
+pub(crate) use patterns::{PATTERN_TESTS, PATTERNS, as_in_format_1, pattern};
 
 use crate::flow::{Document, Flow};
 use crate::source::{Diagnostic, Diagnostics, Source};

@@ -52,6 +52,25 @@ impl Env {
         self.0.get(std::ffi::OsStr::new(name))?.to_str().map(str::trim).filter(|value| !value.is_empty())
     }
 
+    /// `text` with each `${NAME}` or `${NAME:-default}` replaced by that variable. `$${` is a literal `${`.
+    pub fn expand(&self, text: &str) -> Result<String, String> {
+        let expanded = pieces(text).map(|piece| match piece {
+            Piece::Text(text) => Ok(text),
+            Piece::Variable(name, default) => {
+                self.get(name).or(default).ok_or_else(|| format!("set {name} in the environment or in a .env file"))
+            }
+        });
+        expanded.collect()
+    }
+
+    /// Each name with its value expanded.
+    pub fn expand_all<'a>(
+        &self,
+        entries: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> Result<Vec<(String, String)>, String> {
+        entries.into_iter().map(|(name, value)| Ok((name.clone(), self.expand(value)?))).collect()
+    }
+
     /// What a child process may see: the process's variables and ours, but not the keys in `key_names`.
     pub fn without(&self, key_names: &[String]) -> Vec<(OsString, OsString)> {
         let secrets = self.secrets(key_names);
@@ -73,6 +92,45 @@ impl Env {
                 .collect(),
         )
     }
+}
+
+enum Piece<'a> {
+    Text(&'a str),
+    /// With its default.
+    Variable(&'a str, Option<&'a str>),
+}
+
+fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
+    let is_name = |name: &str| {
+        !name.starts_with(|first: char| first.is_ascii_digit())
+            && !name.is_empty()
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    std::iter::from_fn(move || {
+        let reference = text.strip_prefix("${").and_then(|rest| rest.split_once('}')).and_then(|(inside, rest)| {
+            let (name, default) =
+                inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+            is_name(name).then_some((Piece::Variable(name, default), rest))
+        });
+        let piece;
+        (piece, text) = match (reference, text.strip_prefix("$${")) {
+            (Some(reference), _) => reference,
+            (_, Some(rest)) => (Piece::Text("${"), rest),
+            _ if text.is_empty() => return None,
+            _ => {
+                let end = text.match_indices('$').map(|(at, _)| at).find(|at| *at > 0).unwrap_or(text.len());
+                (Piece::Text(&text[..end]), &text[end..])
+            }
+        };
+        Some(piece)
+    })
+}
+
+/// The variables that `text` reads by `${NAME}`, less those that every process needs and that are no secret.
+pub(crate) fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
+    const PUBLIC: [&str; 9] = ["PATH", "HOME", "PWD", "USER", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "VIRTUAL_ENV"];
+    let names = pieces(text).filter_map(|piece| if let Piece::Variable(name, _) = piece { Some(name) } else { None });
+    names.filter(|name| !PUBLIC.contains(name))
 }
 
 /// The values of provider keys, to be struck from whatever enters a run.

@@ -17,9 +17,10 @@ pub struct ModelError {
 /// Decides whether a call is tried again, and whether the attempt may have been billed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ModelErrorKind {
-    /// The request itself is at fault. Not tried again.
+    /// This one request is at fault, as when it is too large. Not tried again.
     Rejected,
-    /// A bad key or an empty account: no other call would work either.
+    /// A bad key, a spent account or a model that does not exist: no other call would work either.
+    /// It stops a batch, and no `retry` or `fallback` handles it.
     Account,
     /// Too many requests. Tried again, more slowly.
     RateLimited,
@@ -29,6 +30,12 @@ pub enum ModelErrorKind {
     Interrupted,
     /// A reply came, so it may have been billed, but it cannot be read. Not tried again.
     Unreadable,
+}
+
+impl ModelErrorKind {
+    pub(crate) fn may_be_billed(self) -> bool {
+        matches!(self, Self::Interrupted | Self::Unreadable)
+    }
 }
 
 impl ModelError {

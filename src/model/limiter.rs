@@ -48,14 +48,18 @@ struct Window {
 pub(crate) struct Permit<'a>(&'a Limiter);
 
 impl Limiter {
-    /// The one limiter of the process for `address`. The user's `limits`, if any, replace earlier ones.
-    pub(super) fn shared(address: &str, limits: Option<&ProviderSpec>) -> Arc<Self> {
+    /// The one limiter of the process for `address`.
+    pub(super) fn shared(address: &str) -> Arc<Self> {
         static ALL: LazyLock<Mutex<HashMap<String, Arc<Limiter>>>> = LazyLock::new(Mutex::default);
-        let limiter = ALL.lock().entry(address.into()).or_default().clone();
+        ALL.lock().entry(address.into()).or_default().clone()
+    }
+
+    /// The user's `limits`, if any, replace earlier ones.
+    pub(super) fn limited_by(self: Arc<Self>, limits: Option<&ProviderSpec>) -> Arc<Self> {
         if let Some(limits) = limits {
-            limiter.state.lock().limits = limits.clone();
+            self.state.lock().limits = limits.clone();
         }
-        limiter
+        self
     }
 
     /// Waits until a request of about `tokens` may start.

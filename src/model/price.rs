@@ -1,80 +1,104 @@
 //! What tokens cost.
 
-use genai_prices::{PriceRequest, UsageKey};
+use std::time::SystemTime;
 
-use super::Tokens;
+use genai_prices::{PriceRequest, UsageKey};
+use serde::{Deserialize, Serialize};
+
+use super::{CacheWrites, Tokens, date};
 use crate::flow::Price;
 
-#[derive(Debug, Clone)]
-pub(super) enum Pricing {
-    Unknown,
-    Given(Price),
-    /// In the table of genai-prices, if it knows the model.
-    Listed {
-        provider: &'static str,
-        model: String,
-    },
+/// What OpenAI and Anthropic bill for writing a token to their cache, as a multiple of the input's price.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+/// The same for an entry that is kept for an hour.
+const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
+
+/// US dollars for a million tokens of each kind.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rates {
+    /// The first day on which these apply.
+    pub from: Option<String>,
+    /// These apply only to a call whose prompt has more tokens than this.
+    pub above: Option<u64>,
+    pub input: f64,
+    pub output: f64,
+    /// `input` if it is not given.
+    pub cache_read: Option<f64>,
+    /// `input` if it is not given.
+    pub cache_write: Option<f64>,
+    /// `cache_write` if it is not given.
+    pub long_cache_write: Option<f64>,
+}
+
+/// A model's price. The default is an unknown one.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Pricing {
+    /// Of those that apply to a call, the last counts.
+    pub rates: Vec<Rates>,
+    /// The provider and the model to look up first in genai-prices, which knows more names and off-peak hours.
+    /// Decoding its table takes longer than a short run, so it is used only where the catalogue falls short.
+    pub lookup: Option<(&'static str, String)>,
+}
+
+impl Rates {
+    /// Those of `all` that hold today for a prompt of `input_tokens`.
+    pub fn applying(all: &[Self], input_tokens: u64) -> Option<&Self> {
+        all.iter().rfind(|rates| {
+            rates.above.is_none_or(|least| input_tokens > least)
+                && rates.from.as_ref().is_none_or(|day| *day <= date(SystemTime::now()))
+        })
+    }
 }
 
 impl Pricing {
-    pub const FREE: Self = Self::Given(Price { input: Some(0.0), output: Some(0.0), cached_input: None });
+    pub fn free() -> Self {
+        Self { rates: vec![Rates::default()], lookup: None }
+    }
 
-    /// By the flat rates that `build.rs` found for it, or else by the whole table.
-    pub fn listed(provider: &'static str, model: &str) -> Self {
-        let rates = include_str!(concat!(env!("OUT_DIR"), "/rates.tsv")).split_once(&format!("\n{provider}/{model}\t"));
-        let Some((_, rates)) = rates else { return Self::Listed { provider, model: model.into() } };
-        let mut rates = rates.split_whitespace().map_while(|rate| rate.parse().ok());
-        Self::Given(Price { input: rates.next(), cached_input: rates.next(), output: rates.next() })
+    /// By a price that the user gave.
+    pub fn given(price: &Price) -> Self {
+        let rates = price.input.zip(price.output).map(|(input, output)| Rates {
+            input,
+            output,
+            cache_read: price.cached_input,
+            cache_write: Some(price.cache_write.unwrap_or(input * CACHE_WRITE_FACTOR)),
+            long_cache_write: Some(input * LONG_CACHE_WRITE_FACTOR),
+            ..Rates::default()
+        });
+        Self { rates: rates.into_iter().collect(), lookup: None }
     }
 
     /// US dollars.
-    pub fn cost(&self, tokens: Tokens) -> Option<f64> {
-        let (input, output) = (tokens.input as f64, tokens.output as f64);
-        let cached = input.min(tokens.cached_input as f64);
-        match self {
-            Self::Unknown => None,
-            Self::Given(price) => {
-                let rate = price.input?;
-                Some(
-                    ((input - cached) * rate + cached * price.cached_input.unwrap_or(rate) + output * price.output?)
-                        / 1e6,
-                )
-            }
-            Self::Listed { provider, model } => {
-                let counts = [
-                    (UsageKey::INPUT_TOKENS, input),
-                    (UsageKey::CACHE_READ_TOKENS, cached),
-                    (UsageKey::OUTPUT_TOKENS, output),
-                ];
-                let usage = genai_prices::Usage::from(counts);
-                Some(
-                    genai_prices::calculate(&PriceRequest::new(model, &usage).with_provider_id(provider))
-                        .ok()?
-                        .total_price,
-                )
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn flat_rates_give_what_the_whole_table_gives() {
-        let tokens = Tokens { input: 234_567, cached_input: 1234, output: 789 };
-        let mut flat = 0;
-        for provider in genai_prices::Calculator::bundled().providers() {
-            for model in provider.models() {
-                let quick = Pricing::listed(provider.id(), model.id());
-                if matches!(quick, Pricing::Given(_)) {
-                    let whole = Pricing::Listed { provider: provider.id(), model: model.id().into() };
-                    assert!((quick.cost(tokens).unwrap() - whole.cost(tokens).unwrap()).abs() < 1e-9, "{whole:?}");
-                    flat += 1;
-                }
-            }
-        }
-        assert!(flat > 1000, "only {flat} models are flat");
+    pub fn cost(&self, tokens: Tokens, writes: CacheWrites) -> Option<f64> {
+        let mut fresh = tokens.input;
+        let [read, short, long] = [tokens.cached_input, writes.short, writes.long].map(|count| {
+            let count = count.min(fresh);
+            fresh -= count;
+            count as f64
+        });
+        let looked_up = self.lookup.as_ref().and_then(|(provider, model)| {
+            let usage = genai_prices::Usage::from([
+                (UsageKey::INPUT_TOKENS, tokens.input as f64),
+                (UsageKey::CACHE_READ_TOKENS, read),
+                (UsageKey::CACHE_WRITE_TOKENS, short + long),
+                (UsageKey::OUTPUT_TOKENS, tokens.output as f64),
+            ]);
+            Some(
+                genai_prices::calculate(&PriceRequest::new(model, &usage).with_provider_id(provider)).ok()?.total_price,
+            )
+        });
+        looked_up.or_else(|| {
+            let rates = Rates::applying(&self.rates, tokens.input)?;
+            let write_rate = rates.cache_write.unwrap_or(rates.input);
+            let parts = [
+                fresh as f64 * rates.input,
+                read * rates.cache_read.unwrap_or(rates.input),
+                short * write_rate,
+                long * rates.long_cache_write.unwrap_or(write_rate),
+                tokens.output as f64 * rates.output,
+            ];
+            Some(parts.iter().sum::<f64>() / 1e6)
+        })
     }
 }

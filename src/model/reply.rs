@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ToolCall;
+use super::{Opaque, ToolCall};
 
 /// One answer of a model.
 #[serde_with::skip_serializing_none]
@@ -14,17 +14,29 @@ pub struct Reply {
     /// The tools that it wants called.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
-    /// Reasoning that the provider returned apart from the text.
+    /// Its thinking, as far as the provider shows it.
     pub reasoning: Option<String>,
+    /// What the provider needs back if the conversation goes on.
+    pub opaque: Option<Opaque>,
+    /// Why this is no answer although the model finished it. The reply then goes back to the model with this reason.
+    pub invalid: Option<String>,
+    /// The model that answered, if the provider said.
+    pub model: Option<String>,
     /// Why it stopped.
     pub finish: Finish,
     /// What it used, if the provider said.
     pub tokens: Option<Tokens>,
+    /// The part of the prompt that the provider wrote to its cache.
+    #[serde(skip_serializing_if = "CacheWrites::is_empty")]
+    pub cache_writes: CacheWrites,
     /// What it cost, if the provider said or the model has a price.
     pub cost_usd: Option<f64>,
     /// Whether it came from the cache or an earlier run, and so cost nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cached: bool,
+    /// What the user should know of the call, such as a setting that was left out. A run shows each text once.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 impl Reply {
@@ -59,4 +71,20 @@ pub struct Tokens {
     pub cached_input: u64,
     /// All of the reply's, reasoning included.
     pub output: u64,
+}
+
+/// The tokens of a prompt that a provider wrote to its cache, which cost more than others.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CacheWrites {
+    /// Those that are kept for the usual few minutes.
+    pub short: u64,
+    /// Those that are kept for an hour.
+    pub long: u64,
+}
+
+impl CacheWrites {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }

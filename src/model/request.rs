@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+
+use super::Secrets;
+use crate::flow::Protocol;
 
 /// One chat request. It holds only the settings that the user gave.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
-    /// The model's name as the user wrote it, such as `openai/gpt-4o-mini`.
+    /// The model's name as the user wrote it, such as `openai/gpt-6-luna`.
     pub model: String,
     /// The conversation so far.
     pub messages: Vec<Message>,
@@ -22,6 +26,8 @@ pub struct Request {
     pub max_tokens: Option<u64>,
     /// Seed for sampling.
     pub seed: Option<i64>,
+    /// How much the model thinks: `none`, `low`, `medium`, `high`, or a word of the provider's own.
+    pub effort: Option<String>,
     /// Texts that end the reply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stop: Vec<String>,
@@ -52,6 +58,7 @@ impl Request {
         self.top_p = agent.top_p.or(self.top_p);
         self.max_tokens = agent.max_tokens.or(self.max_tokens);
         self.seed = agent.seed.or(self.seed);
+        self.effort = agent.effort.clone().or(self.effort.take());
         self.extra.extend(agent.extra.clone().unwrap_or_default());
     }
 
@@ -69,6 +76,7 @@ impl Request {
             FOR_A_MESSAGE
                 + message.content.len()
                 + message.reasoning.as_ref().map_or(0, String::len)
+                + message.opaque.as_ref().map_or(0, |opaque| opaque.content.to_string().len())
                 + parts.sum::<usize>()
         });
         let tools =
@@ -79,8 +87,16 @@ impl Request {
 
     /// The most tokens that the reply can have, if the user set a limit.
     pub(crate) fn most_output_tokens(&self) -> Option<u64> {
-        let extra = ["max_tokens", "max_completion_tokens"].iter().filter_map(|key| self.extra.get(*key)?.as_u64());
+        let keys = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+        let extra = keys.iter().filter_map(|key| self.extra.get(*key)?.as_u64());
         if self.embed { Some(0) } else { extra.chain(self.max_tokens).max() }
+    }
+
+    /// The system messages as one text, for the protocols that take it apart from the conversation.
+    pub(crate) fn system(&self) -> Option<String> {
+        let texts =
+            self.messages.iter().filter(|message| message.role == Role::System).map(|message| &*message.content);
+        Some(texts.collect::<Vec<_>>().join("\n\n")).filter(|text| !text.trim().is_empty())
     }
 
     /// The text of the last user message.
@@ -123,12 +139,46 @@ pub struct Message {
     pub tool_call_id: Option<String>,
     /// The reasoning behind an assistant message's calls, which some providers need back.
     pub reasoning: Option<String>,
+    /// The [`Reply::opaque`](super::Reply::opaque) of an assistant message.
+    pub opaque: Option<Opaque>,
+}
+
+/// An assistant's turn in its provider's own form, with signed thinking or encrypted reasoning. It is journalled,
+/// and sent back as it came.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Opaque {
+    /// The protocol that it came by. No other is sent it.
+    pub protocol: Protocol,
+    /// Blocks of Messages, output items of Responses, or further fields of a Chat Completions message.
+    pub content: Value,
+}
+
+impl Opaque {
+    /// Redacts keys, except inside signed blocks, which the provider would then refuse.
+    pub(crate) fn redact(&mut self, secrets: &Secrets) {
+        fn redact(value: &mut Value, secrets: &Secrets) {
+            match value {
+                Value::Array(blocks) => blocks.iter_mut().for_each(|block| redact(block, secrets)),
+                Value::Object(block) if block.contains_key("signature") => {}
+                Value::Object(fields) if !fields.contains_key("type") => {
+                    fields.values_mut().for_each(|field| redact(field, secrets));
+                }
+                other => secrets.strike_all(other),
+            }
+        }
+        redact(&mut self.content, secrets);
+    }
 }
 
 impl Message {
     /// A message of text alone.
     pub fn new(role: Role, content: impl Into<String>) -> Self {
         Self { role, content: content.into(), ..Self::default() }
+    }
+
+    /// The opaque content of the message, if it came by `protocol`.
+    pub(crate) fn opaque_in(&self, protocol: Protocol) -> Option<&Value> {
+        self.opaque.as_ref().filter(|opaque| opaque.protocol == protocol).map(|opaque| &opaque.content)
     }
 }
 
@@ -173,4 +223,12 @@ pub struct ToolCall {
     pub arguments: String,
     /// Provider data that must be sent back with the call.
     pub extra_content: Option<Value>,
+}
+
+impl ToolCall {
+    /// The arguments if they are a JSON object, and else an empty one: servers refuse anything else in a history.
+    pub(crate) fn valid_arguments(&self) -> &RawValue {
+        let object = serde_json::from_str::<&RawValue>(&self.arguments).ok().filter(|json| json.get().starts_with('{'));
+        object.unwrap_or_else(|| serde_json::from_str("{}").expect("it is JSON"))
+    }
 }

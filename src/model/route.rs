@@ -4,30 +4,47 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::{HeaderMap, HeaderName, HeaderValue};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use reqwest::Url;
 
+use super::client::{Connection, Endpoint, HttpModel, Refusals, http_client};
 use super::limiter::Limiter;
-use super::openai::{Endpoint, OpenAi, http_client};
 use super::price::Pricing;
+use super::protocol::MIN_OUTPUT_TOKENS;
 use super::provider::{GENERIC, OPENAI, PROVIDERS, Provider, Structured};
-use super::{Env, Model, Tokens};
+use super::schema::Dialect;
+use super::{CacheWrites, Catalog, Env, Facts, Model, Tokens};
 use crate::data::text::suggest;
-use crate::flow::{Price, ProviderSpec};
+use crate::flow::{Price, Protocol, ProviderSpec};
 
 /// All that is needed to call one model.
 #[derive(Clone)]
 pub(crate) struct Route {
     pub model: Arc<dyn Model>,
     pub limiter: Arc<Limiter>,
-    /// The provider's prefix.
+    /// The provider's name in OpenTelemetry.
     pub provider: String,
+    /// What the provider calls the model.
+    pub name: String,
     /// Tells servers apart that have a model of the same name.
     pub address: String,
-    /// The highest `max_tokens` that a budget may set by itself.
-    pub usual_limit: u64,
+    pub output_limits: OutputLimits,
+    /// The most texts of one embedding request.
+    pub max_embedding_texts: usize,
     pricing: Pricing,
+}
+
+/// The token limits that a budget may set on a reply.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputLimits {
+    /// The lowest that the protocol accepts.
+    pub least: u64,
+    /// The highest that the server is sure to accept.
+    pub usual: u64,
+    /// The most that the model can write, if that is known.
+    pub most: Option<u64>,
 }
 
 impl Route {
@@ -37,15 +54,35 @@ impl Route {
     }
 
     /// US dollars, if the model has a price.
-    pub fn cost(&self, tokens: Tokens) -> Option<f64> {
-        self.pricing.cost(tokens)
+    pub fn cost(&self, tokens: Tokens, writes: CacheWrites) -> Option<f64> {
+        self.pricing.cost(tokens, writes)
+    }
+
+    pub fn has_price(&self) -> bool {
+        self.cost(Tokens::default(), CacheWrites::default()).is_some()
     }
 }
 
-/// What is slow to set up, and so is kept from run to run.
+/// A Rust program's own model. Clones share its limiters, so its limits hold across runs.
+#[derive(Clone)]
+pub(crate) struct Backend {
+    model: Arc<dyn Model>,
+    /// By prefix.
+    limiters: Arc<Mutex<HashMap<String, Arc<Limiter>>>>,
+}
+
+impl Backend {
+    pub fn new(model: impl Model + 'static) -> Self {
+        Self { model: Arc::new(model), limiters: Arc::default() }
+    }
+}
+
+/// What is slow to set up or to learn, and so is kept from run to run.
 #[derive(Default)]
 pub(crate) struct Connections {
     http: Mutex<HashMap<String, reqwest::Client>>,
+    /// By address and model.
+    refusals: Mutex<HashMap<(String, String), Arc<Refusals>>>,
     #[cfg(feature = "local")]
     local: Mutex<HashMap<String, Arc<super::LocalModel>>>,
 }
@@ -54,8 +91,11 @@ pub(crate) struct Connections {
 pub(crate) struct Router<'a> {
     pub env: &'a Env,
     pub connections: &'a Connections,
+    pub catalog: &'a Catalog,
     /// Answers for every name.
-    pub backend: Option<&'a Arc<dyn Model>>,
+    pub backend: Option<&'a Backend>,
+    /// Each answers for the names with its prefix.
+    pub backends: &'a IndexMap<String, Backend>,
     /// Where `openai/` and unprefixed names go instead.
     pub base_url: Option<&'a str>,
     pub providers: &'a IndexMap<String, ProviderSpec>,
@@ -66,35 +106,74 @@ impl Router<'_> {
     pub fn route(&self, name: &str) -> Result<Route, String> {
         let (prefix, model) = self.split(name);
         let provider = PROVIDERS.iter().find(|provider| provider.prefix == prefix).unwrap_or(&GENERIC);
-        let given = [name, &format!("{prefix}/{model}"), model].into_iter().find_map(|key| self.prices.get(key));
-        let pricing = match (given, provider.priced_as) {
-            (Some(price), _) => Pricing::Given(price.clone()),
-            (None, Some(provider)) => Pricing::listed(provider, model),
-            (None, None) if provider.is_local || prefix == "local" => Pricing::FREE,
-            (None, None) => Pricing::Unknown,
-        };
-        let in_process =
-            |model: Arc<dyn Model>| (model, Arc::new(Limiter::default()), String::new(), provider.usual_limit);
-        let (model, limiter, address, usual_limit) = match self.backend {
-            Some(backend) => in_process(backend.clone()),
-            None if prefix == "local" && !self.providers.contains_key(prefix) => in_process(self.local(model)?),
+        let (spec, facts) =
+            (self.providers.get(prefix), self.catalog.get(&format!("{prefix}/{model}")).unwrap_or_default());
+        let pricing = self.pricing(name, provider, &facts);
+        let mut output_limits = OutputLimits { least: 1, usual: provider.usual_limit, most: facts.max_output };
+        let (answerer, limiter, address): (Arc<dyn Model>, _, _) = match self.backend.or(self.backends.get(prefix)) {
+            Some(Backend { model, limiters }) => {
+                let limiter = limiters.lock().entry(prefix.into()).or_default().clone();
+                (model.clone(), limiter.limited_by(spec), String::new())
+            }
+            None if prefix == "local" && spec.is_none() => (self.local(model)?, Arc::default(), String::new()),
             None => {
-                let endpoint = self.endpoint(prefix, model, *provider)?;
-                let (address, usual_limit) = (endpoint.base_url.clone(), endpoint.provider.usual_limit);
-                let limiter = Limiter::shared(&address, self.providers.get(prefix));
-                let client = OpenAi::new(self.http(&address)?, endpoint, limiter.clone());
-                (Arc::new(client) as _, limiter, address, usual_limit)
+                let endpoint = self.endpoint(prefix, model, *provider, facts)?;
+                let protocol = endpoint.protocol.unwrap_or(endpoint.provider.protocol);
+                if protocol == Protocol::Responses || endpoint.facts.needs_responses.is_some() {
+                    output_limits.least = MIN_OUTPUT_TOKENS;
+                }
+                // A server that stands in for OpenAI under a name that OpenAI does not have may be a small one.
+                if endpoint.facts.max_output.is_none() {
+                    output_limits.usual = endpoint.provider.usual_limit;
+                }
+                let address = endpoint.base_url.clone();
+                let limiter = Limiter::shared(&address).limited_by(spec);
+                let refusals =
+                    self.connections.refusals.lock().entry((address.clone(), model.into())).or_default().clone();
+                let connection = Connection::new(self.http(&address)?, endpoint, limiter.clone());
+                (Arc::new(HttpModel { connection, refusals }), limiter, address)
             }
         };
-        Ok(Route { model, limiter, provider: prefix.into(), address, usual_limit, pricing })
+        Ok(Route {
+            model: answerer,
+            limiter,
+            provider: provider.telemetry_name.unwrap_or(prefix).into(),
+            name: model.into(),
+            address,
+            output_limits,
+            max_embedding_texts: provider.max_embedding_texts,
+            pricing,
+        })
     }
 
-    fn prefixes(&self) -> impl Iterator<Item = &str> {
+    /// The name of `name` in the catalogue, unless it leads to a model or a server of the user's own.
+    pub fn hosted_name(&self, name: &str) -> Option<String> {
+        let (prefix, model) = self.split(name);
+        let is_own = self.backend.is_some() || self.backends.contains_key(prefix) || self.moved(prefix).is_some();
+        (!is_own).then(|| format!("{prefix}/{model}"))
+    }
+
+    fn pricing(&self, name: &str, provider: &Provider, facts: &Facts) -> Pricing {
+        let (prefix, model) = self.split(name);
+        let given = [name, &format!("{prefix}/{model}"), model].into_iter().find_map(|key| self.prices.get(key));
+        let falls_short = facts.prices.is_empty() || facts.has_off_peak_prices;
+        match given {
+            Some(price) => Pricing::given(price),
+            None if provider.is_local || prefix == "local" => Pricing::free(),
+            None => Pricing {
+                rates: facts.prices.clone(),
+                lookup: provider.priced_as.filter(|_| falls_short).map(|id| (id, model.into())),
+            },
+        }
+    }
+
+    /// Every provider's prefix.
+    pub fn prefixes(&self) -> impl Iterator<Item = &str> {
         PROVIDERS
             .iter()
             .map(|provider| provider.prefix)
             .chain(["local"])
-            .chain(self.providers.keys().map(String::as_str))
+            .chain(self.providers.keys().chain(self.backends.keys()).map(String::as_str))
     }
 
     /// The provider's prefix, and what it calls the model.
@@ -112,7 +191,16 @@ impl Router<'_> {
         self.base_url.or(self.env.get("OPENAI_BASE_URL")).or(self.env.get("OPENAI_API_BASE"))
     }
 
-    fn endpoint(&self, prefix: &str, model: &str, mut provider: Provider) -> Result<Endpoint, String> {
+    /// The address that the user gave for the provider, if any.
+    fn moved(&self, prefix: &str) -> Option<&str> {
+        let given = self.providers.get(prefix).and_then(|spec| spec.base_url.as_deref());
+        match prefix {
+            "openai" => self.base_url.or(given).or(self.redirection()),
+            _ => given.or(self.env.get(&address_variable(prefix))),
+        }
+    }
+
+    fn endpoint(&self, prefix: &str, model: &str, mut provider: Provider, facts: Facts) -> Result<Endpoint, String> {
         let spec = self.providers.get(prefix).cloned().unwrap_or_default();
         if provider == GENERIC && spec.base_url.is_none() {
             let help =
@@ -124,32 +212,36 @@ impl Router<'_> {
         if model.is_empty() {
             return Err(format!("`{prefix}/` names no model"));
         }
-        let variable = format!("{}_API_BASE", prefix.trim_end_matches("_chat").to_uppercase());
-        let moved = match prefix {
-            "openai" => self.base_url.or(spec.base_url.as_deref()).or(self.redirection()),
-            _ => spec.base_url.as_deref().or(self.env.get(&variable)),
-        };
+        let moved = self.moved(prefix);
         let base_url = match moved {
             Some(address) => address.into(),
-            None => self.fill_in(provider.base_url, &variable)?,
+            None => self.fill_in(provider.base_url, &address_variable(prefix))?,
         };
         let mut url = Url::parse(base_url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url =
             url.as_mut().ok_or_else(|| format!("`{base_url}` is not an address such as http://localhost:8080/v1"))?;
         // LiteLLM's variables name only the host of these.
-        if let ("/", "azure" | "ollama" | "ollama_chat", Ok(usual)) =
+        if let ("/", "anthropic" | "azure" | "ollama" | "ollama_chat", Ok(usual)) =
             (url.path(), prefix, Url::parse(&provider.base_url.replace(['{', '}'], "")))
         {
             url.set_path(usual.path());
         }
         let base_url = url.as_str().trim_end_matches('/').to_owned();
         let is_elsewhere = moved.is_some() && base_url != provider.base_url;
-        if prefix == "openai" && is_elsewhere {
-            provider = Provider { keys: OPENAI.keys, ..GENERIC };
+        let is_on = |domain: &str| url.host_str().is_some_and(|host| host.ends_with(domain));
+        match prefix {
+            // OpenAI's regional addresses, such as eu.api.openai.com, are its own too.
+            "openai" if is_elsewhere && !is_on(".api.openai.com") => {
+                provider = Provider { keys: OPENAI.keys, ..GENERIC }
+            }
+            "azure" if !is_on(".azure.com") => provider.protocol = Protocol::Chat,
+            _ => {}
         }
-        if let Some(supported) = spec.json_schema {
-            provider.structured = if supported { Structured::Schema } else { Structured::PromptOnly };
-        }
+        provider.structured = match (spec.json_schema, provider.structured) {
+            (Some(false), _) => Structured::PromptOnly,
+            (Some(true), Structured::AnyObject) => Structured::Schema(Dialect::OpenAi),
+            (_, usual) => usual,
+        };
         let key_names = spec.api_key_env.as_deref().map_or(provider.keys.to_vec(), |name| vec![name]);
         let key = key_names.iter().find_map(|name| self.env.get(name));
         let needs_key = spec.api_key_env.is_some() || !(provider.is_local || is_elsewhere && prefix != "azure");
@@ -162,13 +254,26 @@ impl Router<'_> {
             }
             _ => Ok(Endpoint {
                 provider,
+                protocol: spec.protocol,
+                facts,
+                headers: self.headers(&spec)?,
                 base_url,
                 model: model.into(),
                 key: key.unwrap_or_default().into(),
                 key_name: key_names.first().map(|name| name.to_string()),
-                patience: Duration::from_secs_f64(spec.timeout.unwrap_or(600.0)),
+                timeout: Duration::from_secs_f64(spec.timeout.unwrap_or(600.0)),
             }),
         }
+    }
+
+    fn headers(&self, spec: &ProviderSpec) -> Result<HeaderMap, String> {
+        let headers = spec.headers.iter().map(|(name, value)| {
+            let invalid = || format!("the header `{name}` holds a character that headers cannot");
+            let mut value = HeaderValue::try_from(self.env.expand(value)?).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            Ok((HeaderName::try_from(name).map_err(|_| invalid())?, value))
+        });
+        headers.collect()
     }
 
     /// `address` with the variable that it names filled in.
@@ -199,4 +304,9 @@ impl Router<'_> {
     fn local(&self, _: &str) -> Result<Arc<dyn Model>, String> {
         Err("this build has no embedded model: build nestflow with `--features local`".into())
     }
+}
+
+/// The variable that moves a provider, as in LiteLLM.
+fn address_variable(prefix: &str) -> String {
+    format!("{}_API_BASE", prefix.trim_end_matches("_chat").to_uppercase())
 }

@@ -26,11 +26,12 @@ impl Launch {
         if !self.folder.is_dir() {
             return Err(format!("its folder {} does not exist", self.folder.display()));
         }
+        let env = bench.variables().expand_all(self.env.iter().map(|(name, value)| (name, value)))?;
         // A bare name would have the standard library fork, which takes as long as this process is large.
-        let own_path = self.env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| OsStr::new(path));
+        let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| OsStr::new(path));
         let found = which::which_in(&program, own_path.or(bench.env().get("PATH")), &self.folder);
         let mut command = bench.env().command(found.as_ref().map_or(program.as_ref(), |found| found.as_os_str()));
-        command.current_dir(&self.folder).envs(self.env.iter().cloned());
+        command.current_dir(&self.folder).envs(env);
         Ok(command)
     }
 }

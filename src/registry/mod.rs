@@ -13,7 +13,7 @@ pub(crate) mod python;
 pub(crate) mod sandbox;
 mod workbench;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -29,7 +29,7 @@ pub use function::{BoxError, Function, Update};
 pub(crate) use workbench::Workbench;
 
 use crate::flow::{Agent, Document, Price, ProviderSpec};
-use crate::model::{Connections, Env, Model};
+use crate::model::{Backend, Catalog, Connections, Env, Model};
 use crate::source::{Diagnostic, Diagnostics, Source};
 
 /// The agents, functions and models that flows may name. Clones share their connections.
@@ -40,10 +40,16 @@ pub struct Registry {
     pub(crate) providers: IndexMap<String, ProviderSpec>,
     pub(crate) prices: IndexMap<String, Price>,
     pub(crate) model: Option<String>,
+    /// Whether the flow goes on with, or replays, a run of format 1. It then means what it did there: `model` also
+    /// replaces that of a document inside the flow, and the built-in patterns have their texts of that time.
+    pub(crate) is_format_1: bool,
     /// Sampling settings for agents that give none of their own.
     pub(crate) settings: Agent,
     pub(crate) base_url: Option<String>,
-    pub(crate) backend: Option<Arc<dyn Model>>,
+    pub(crate) backend: Option<Backend>,
+    /// By prefix.
+    pub(crate) backends: IndexMap<String, Backend>,
+    pub(crate) catalog: Catalog,
     pub(crate) env: Env,
     pub(crate) connections: Arc<Connections>,
     pub(crate) allows_host_code: bool,
@@ -60,10 +66,13 @@ pub struct Registry {
 
 /// The models for agents that name none.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub(crate) struct ModelChoice {
-    /// Wins over a document's.
+    /// Wins over the outermost document's.
     pub model: Option<String>,
+    /// See [`Registry::is_format_1`]. Whatever stores this choice has the format's number.
+    #[serde(skip)]
+    pub is_format_1: bool,
     /// Loses to a document's.
     pub fallback_model: Option<String>,
 }
@@ -81,9 +90,15 @@ impl Registry {
         Self::default()
     }
 
-    /// An empty registry with keys, addresses and `NESTFLOW_MODEL` from the environment and from `.env`.
+    /// An empty registry with keys, addresses and `NESTFLOW_MODEL` from the environment and from `.env`, and with
+    /// the facts about models that `nestflow models --update` has refreshed.
     pub fn from_env() -> Result<Self, Diagnostics> {
-        Ok(Self { env: Env::load("".as_ref()).map_err(Diagnostic::error)?, ..Self::default() })
+        Ok(Self::in_folders("".as_ref(), &home()).map_err(Diagnostic::error)?)
+    }
+
+    /// With the `.env` of `folder`, and the refreshed facts of the store in `home`.
+    pub(crate) fn in_folders(folder: &Path, home: &Path) -> Result<Self, String> {
+        Ok(Self { env: Env::load(folder)?, catalog: Catalog::open(home)?, ..Self::default() })
     }
 
     /// Adds a model agent.
@@ -149,12 +164,12 @@ impl Registry {
         self
     }
 
-    /// Sets the model for agents that name none. Like `--model`, it wins over a document's.
+    /// Sets the model for agents that name none. Like `--model`, it wins over the outermost document's.
     pub fn model(self, name: impl Into<String>) -> Self {
         Self { model: Some(name.into()), ..self }
     }
 
-    /// Sets the `temperature`, `top_p`, `max_tokens`, `seed`, `stop` and `extra` of agents that give none.
+    /// Sets the `temperature`, `top_p`, `max_tokens`, `seed`, `effort`, `stop` and `extra` of agents that give none.
     pub fn sampling(self, settings: Agent) -> Self {
         Self { settings, ..self }
     }
@@ -166,7 +181,16 @@ impl Registry {
 
     /// Has `model` answer every call, whatever name it asks for.
     pub fn backend(self, model: impl Model + 'static) -> Self {
-        Self { backend: Some(Arc::new(model)), ..self }
+        Self { backend: Some(Backend::new(model)), ..self }
+    }
+
+    /// Has `model` answer the calls whose model is `prefix/NAME`, beside the other providers.
+    ///
+    /// Limits that [`provider`](Self::provider) or a flow file gives for `prefix` hold across all runs of this registry
+    /// and its clones.
+    pub fn backend_for(mut self, prefix: impl Into<String>, model: impl Model + 'static) -> Self {
+        self.backends.insert(prefix.into(), Backend::new(model));
+        self
     }
 
     /// Adds a provider, or changes a built-in one.
@@ -177,7 +201,7 @@ impl Registry {
 
     /// Sets a model's price, in US dollars per million tokens.
     pub fn price(mut self, model: impl Into<String>, input: f64, output: f64) -> Self {
-        self.prices.insert(model.into(), Price { input: Some(input), output: Some(output), cached_input: None });
+        self.prices.insert(model.into(), Price { input: Some(input), output: Some(output), ..Price::default() });
         self
     }
 
@@ -194,12 +218,17 @@ impl Registry {
 
     pub(crate) fn model_choice(&self) -> ModelChoice {
         let fallback = self.env.get("NESTFLOW_MODEL").or(self.backend.as_ref().map(|_| "default"));
-        ModelChoice { model: self.model.clone(), fallback_model: fallback.map(String::from) }
+        ModelChoice {
+            model: self.model.clone(),
+            is_format_1: self.is_format_1,
+            fallback_model: fallback.map(String::from),
+        }
     }
 
     /// Chooses models as a recorded run did, unless one is given, so that a replay is the same on any machine.
     pub(crate) fn choosing_as(mut self, recorded: &ModelChoice) -> Self {
         self.model = self.model.or(recorded.model.clone());
+        self.is_format_1 = recorded.is_format_1;
         recorded.fallback_model.iter().fold(self, |registry, model| registry.env("NESTFLOW_MODEL", model))
     }
 
@@ -211,4 +240,9 @@ impl Registry {
         self.entries.insert(name, entry);
         self
     }
+}
+
+/// The folder of the command line's runs, cache and refreshed facts: `NESTFLOW_HOME`, or else `.nestflow`.
+pub(crate) fn home() -> PathBuf {
+    std::env::var_os("NESTFLOW_HOME").filter(|home| !home.is_empty()).unwrap_or(".nestflow".into()).into()
 }

@@ -47,6 +47,11 @@ impl Workbench {
         self.child_env.get_or_init(|| ChildEnv(self.env.without(&self.key_names)))
     }
 
+    /// The variables that `${NAME}` reads, keys included.
+    pub(super) fn variables(&self) -> &Env {
+        &self.env
+    }
+
     pub(super) async fn process_slot(&self) -> SemaphorePermit<'_> {
         self.processes.acquire().await.expect("it is never closed")
     }

@@ -31,7 +31,9 @@ impl Most {
         with_stack(|| match node {
             Node::Agent(agent) => {
                 let rounds = if agent.tools.is_empty() { 0 } else { agent.most_tool_rounds as u64 };
-                let own = Self::of(rounds.saturating_add(if agent.output.is_some() { VERDICT } else { 1 }));
+                // A tool call that is written as text is sent back, as a reply that misses its schema is.
+                let is_repaired = agent.output.is_some() || !agent.tools.is_empty();
+                let own = Self::of(rounds.saturating_add(if is_repaired { VERDICT } else { 1 }));
                 let tools = agent.tools.iter().map(|tools| match tools {
                     Tools::One(tool) => Self::function(&tool.callee).times(UNKNOWN),
                     Tools::Mcp(_, Some(callee)) => Self::function(callee),

@@ -65,6 +65,11 @@ impl Execution<'_> {
         self.budget(Budget { usd: Some(usd), ..Budget::default() })
     }
 
+    /// Raises the caps of the node's budget at `path`, in the run that is resumed. That budget's error gives the path.
+    pub fn raise_budget(self, path: impl Into<String>, budget: Budget) -> Self {
+        self.set(|options| _ = options.raised.insert(path.into(), budget))
+    }
+
     /// Takes and keeps model replies in `cache`.
     pub fn cache(self, cache: &Cache) -> Self {
         self.set(|options| options.cache = Some(cache.clone()))
@@ -188,6 +193,9 @@ impl Execution<'_> {
             Subject::Unchecked(flow, registry) => {
                 checked = match self.options.replay.as_ref() {
                     Some(recording) => check(flow, &registry.clone().choosing_as(&recording.models))?,
+                    None if self.options.resumes_format_1() => {
+                        check(flow, &Registry { is_format_1: true, ..registry.clone() })?
+                    }
                     None => check(flow, registry)?,
                 };
                 checked.warnings().iter().for_each(|warning| tracing::warn!("{}", warning.message));

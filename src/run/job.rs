@@ -11,7 +11,7 @@ use crate::check::{Checked, check_loaded};
 use crate::flow::Agent;
 use crate::host::{Cache, Recording};
 use crate::journal::{Past, Store};
-use crate::load::{Loaded, load, load_agents};
+use crate::load::{Loaded, as_in_format_1, load, load_agents};
 use crate::model::Env;
 use crate::registry::Registry;
 use crate::source::{Diagnostic, Diagnostics, Source};
@@ -31,6 +31,9 @@ pub(crate) struct Job {
     pub used: Vec<Arc<Source>>,
     pub variables: Vec<(String, String)>,
     pub model: Option<String>,
+    /// See [`Registry::is_format_1`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_format_1: bool,
     pub base_url: Option<String>,
     pub sampling: Agent,
     pub approves_all: bool,
@@ -88,13 +91,15 @@ impl Job {
         if job.get("temporal").is_some() {
             return Err("this batch runs on Temporal, so resume it with --temporal HOST:PORT".into());
         }
-        Self::deserialize(job).map_err(|error| format!("the journal's settings cannot be read: {error}"))
+        let job = Self::deserialize(job).map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
+        Ok(Self { is_format_1: past.format == 1, ..job })
     }
 
     /// Loads and checks the flow with the job's definitions added to `registry`, reporting every mistake at once.
     pub fn check(&self, registry: Registry) -> Result<(Loaded, Checked), Diagnostics> {
         let (registry, problems) = self.registry(registry)?;
-        let mut loaded = load(&self.flow)?;
+        let flow = if registry.is_format_1 { as_in_format_1(self.flow.clone()) } else { self.flow.clone() };
+        let mut loaded = load(&flow)?;
         loaded.problems.extend(problems);
         let checked = check_loaded(&loaded, &registry)?;
         Ok((loaded, checked))
@@ -112,12 +117,14 @@ impl Job {
         (registry.model, registry.base_url, registry.settings) =
             (self.model.clone().or(registry.model), self.base_url.clone(), self.sampling.clone());
         registry.allows_host_code = self.allows_host_code;
+        registry.is_format_1 |= self.is_format_1;
         Ok((registry, problems))
     }
 
     /// Checks the flow in the environment, and gives the options of a run of it in `store`.
     pub fn prepare(&mut self, store: &Store) -> Result<Prepared, Diagnostics> {
-        let mut env = Env::load(&self.folder).map_err(Diagnostic::error)?;
+        let mut registry = Registry::in_folders(&self.folder, store.home()).map_err(Diagnostic::error)?;
+        let env = &mut registry.env;
         for (name, value) in
             self.variables.iter().filter(|(name, _)| name == SETTINGS[0] || env.get(name).is_none()).collect::<Vec<_>>()
         {
@@ -125,9 +132,7 @@ impl Job {
         }
         self.variables = SETTINGS.iter().filter_map(|name| Some((name.to_string(), env.get(name)?.into()))).collect();
         let replay = self.recording()?;
-        let registry = replay
-            .iter()
-            .fold(Registry { env, ..Registry::new() }, |registry, recording| registry.choosing_as(&recording.models));
+        let registry = replay.iter().fold(registry, |registry, recording| registry.choosing_as(&recording.models));
         let (loaded, checked) = self.check(registry)?;
         self.used = checked.files.clone();
         let options = self.options(store, &checked, replay)?;

@@ -1,5 +1,6 @@
 //! A run's options, as the library, the command line and the server all give them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ use crate::journal::{Journal, Past, Store};
 pub(crate) struct Options {
     pub input: Option<Data>,
     pub budget: Budget,
+    /// For a resumed run: higher caps for the budgets at these nodes' paths.
+    pub raised: BTreeMap<String, Budget>,
     pub store: Option<Store>,
     pub start: Start,
     /// For the questions of a resumed run, by their ids. No id means the only question.
@@ -40,6 +43,14 @@ pub(crate) struct Options {
     /// What the journal keeps of a run that a file started.
     pub job: Option<Value>,
     pub is_batch: bool,
+}
+
+impl Options {
+    /// Whether the run to resume began in format 1, and so goes on choosing its models as it did then.
+    pub(super) fn resumes_format_1(&self) -> bool {
+        let (Start::Resume(id), Some(store)) = (&self.start, &self.store) else { return false };
+        store.reader(id).and_then(|mut reader| reader.opening()).is_ok_and(|opening| opening.format == 1)
+    }
 }
 
 #[derive(Default)]

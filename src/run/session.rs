@@ -1,6 +1,7 @@
 //! One process's part in a run or a batch: its stack of hosts, from setting them up to the last record.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use super::observers::{HookThread, Observers};
 use super::{Error, Options, Run, Start};
 use crate::check::Checked;
 use crate::data::Data;
+use crate::flow::path_text::{is_within, node_path};
 use crate::flow::{Budget, Path};
 use crate::host::{Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
 use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
@@ -28,6 +30,8 @@ pub(crate) struct Session<'a> {
     flow: &'a Checked,
     /// The whole run's, and each row's.
     budgets: [Budget; 2],
+    /// How many rows of a batch share the run's budget at a time.
+    pub rows_at_once: usize,
     replay: Option<Replay>,
     record: Option<(PathBuf, Arc<Mutex<Recording>>)>,
     observers: Arc<Observers>,
@@ -56,9 +60,11 @@ impl<'a> Session<'a> {
                 job: options.job.take(),
             },
         };
-        if setup.budget.usd.is_some_and(|usd| !(usd >= 0.0 && usd.is_finite())) {
+        let is_invalid = |budget: &Budget| budget.usd.is_some_and(|usd| !(usd >= 0.0 && usd.is_finite()));
+        if options.raised.values().chain([&setup.budget]).any(is_invalid) {
             return Err(Error::invalid("a budget must be 0 dollars or more"));
         }
+        let raised = raised(std::mem::take(&mut options.raised), held.is_some()).map_err(Error::invalid)?;
         let input =
             if options.is_batch { Data::null() } else { complete(flow, &setup.input).map_err(Error::invalid)? };
         let budgets = if options.is_batch {
@@ -86,7 +92,9 @@ impl<'a> Session<'a> {
         }
 
         let journal = match (&mut held, &options.store) {
-            (Some((journal, past)), _) => Some(resume(journal, past, setup.budget, &answers).await?),
+            (Some((journal, past)), _) => {
+                Some(resume(journal, past, Record::Resumed { budget: setup.budget, raised }, &answers).await?)
+            }
             (None, Some(store)) => {
                 let site = &flow.root.site;
                 let title = options
@@ -130,6 +138,7 @@ impl<'a> Session<'a> {
             input,
             flow,
             budgets,
+            rows_at_once: 1,
             replay,
             record,
             observers,
@@ -171,8 +180,10 @@ impl<'a> Session<'a> {
     /// As [`Self::interpret`], on a stack of hosts that the caller has made.
     pub async fn interpret_on(&self, host: &dyn Host, input: Data, row: Option<usize>) -> Result<Data, Stop> {
         let root = Path::root(row);
-        let caps =
-            [Cap { id: String::new(), budget: self.budgets[0] }, Cap { id: root.to_string(), budget: self.budgets[1] }];
+        let caps = [
+            Cap { id: String::new(), budget: self.budgets[0], width: 1 },
+            Cap { id: root.to_string(), budget: self.budgets[1], width: self.rows_at_once },
+        ];
         let result =
             interpret(self.flow, input, root, caps, host, &*self.observers).instrument(self.span.clone()).await;
         row.inspect(|row| self.live.close(*row));
@@ -250,6 +261,16 @@ pub(crate) fn complete(flow: &Checked, input: &Data) -> Result<Data, String> {
     completed.map_err(|cause| format!("the input does not match `input_schema`: {cause}"))
 }
 
+/// The budgets to raise, each by the path of its node.
+fn raised(given: BTreeMap<String, Budget>, is_resumed: bool) -> Result<BTreeMap<String, Budget>, String> {
+    let by_node = given.into_iter().map(|(path, budget)| match node_path(&path) {
+        _ if !is_resumed => Err("a node's budget can be raised only when a run is resumed".into()),
+        node if is_within(&node, "/flow") => Ok((node, budget)),
+        _ => Err(format!("`{path}` is not the path of a node, such as /flow/input/1; the budget's error gives it")),
+    });
+    by_node.collect()
+}
+
 /// A record for each answer, if each settles one of the questions that wait.
 fn settle(
     answers: Vec<(Option<String>, Answer)>,
@@ -268,11 +289,11 @@ fn settle(
 async fn resume(
     journal: &Arc<Journal>,
     past: &mut Past,
-    budget: Budget,
+    resumed: Record<'static>,
     answers: &[Record<'static>],
 ) -> Result<Arc<Journal>, Error> {
     let store = async {
-        let records = [&[Record::Resumed { budget }], answers].concat();
+        let records = [&[resumed], answers].concat();
         records.iter().try_for_each(|record| journal.write(record))?;
         past.extend(records);
         if answers.is_empty() { Ok(()) } else { journal.sync().await }

@@ -50,7 +50,7 @@ struct Cases<'a> {
     has_snapshot: bool,
     names: HashSet<String>,
     /// The flow with the models that a recording chose.
-    replaying: HashMap<(Option<String>, Option<String>), Arc<Checked>>,
+    replaying: HashMap<ModelChoice, Arc<Checked>>,
 }
 
 impl Cases<'_> {
@@ -90,11 +90,11 @@ impl Cases<'_> {
 
     fn replaying(&mut self, recording: &Path) -> Result<Arc<Checked>, String> {
         let models = Recording::read(recording)?.models;
-        let key = (models.model.clone(), models.fallback_model.clone());
-        if !self.replaying.contains_key(&key) {
-            self.replaying.insert(key.clone(), offline(&self.job, &models).map_err(|problems| problems.to_string())?);
+        if !self.replaying.contains_key(&models) {
+            self.replaying
+                .insert(models.clone(), offline(&self.job, &models).map_err(|problems| problems.to_string())?);
         }
-        Ok(self.replaying[&key].clone())
+        Ok(self.replaying[&models].clone())
     }
 }
 

@@ -12,7 +12,7 @@ use super::Cluster;
 use super::library::{Library, Served, Target};
 use super::wire::{self, Wire};
 use crate::data::{Data, Digest, Schema};
-use crate::host::courier::{Attempted, Setbacks};
+use crate::host::courier::{Attempted, RetryState};
 use crate::interpret::{FailureKind, Host, Invocation, Stop};
 use crate::model::Request;
 use crate::registry::Callee;
@@ -31,7 +31,7 @@ pub(crate) struct ModelCall {
     pub flow: Digest,
     pub path: String,
     pub request: Request,
-    pub setbacks: Setbacks,
+    pub setbacks: RetryState,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Effects {
         let work = async {
             let served = self.served(flow, &context).await?;
             served.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
-            served.live().attempt(&wire::path(&path), &request, setbacks).await
+            served.live().call_reserved(&wire::path(&path), &request, setbacks).await
         };
         Ok(Wire(alive(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
     }

@@ -58,7 +58,8 @@ async fn difference(case: &Case, remote: Observed) -> Option<String> {
 
 async fn observe(case: &Case, cluster: &Cluster, library: &Library) -> Observed {
     let (id, (agents, used, models, sampling)) = (Store::fresh_id(), Default::default());
-    let submission = Submission { flow: Source::new(&id, ""), agents, used, models, sampling };
+    let submission =
+        Submission { flow: Source::new(&id, ""), agents, used, models, sampling, format: Some(crate::journal::FORMAT) };
     let mut served = Served::new(case.flow.clone(), |live| live.stand_in = Some(case.script.clone()));
     served.keep = Keep::All;
     let digest = Digest::of(&submission);

@@ -18,7 +18,7 @@ use super::wire::json;
 use super::workflow::Context;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
-use crate::interpret::{Answered, Chat, Handled, Host, Invocation, Question, Stop};
+use crate::interpret::{Activity, Answered, Chat, Handled, Host, Invocation, Question, Stop};
 use crate::model::Reply;
 
 /// All that one workflow task schedules must fit in a message of 4 MiB.
@@ -113,7 +113,7 @@ impl Host for Gate<'_> {
         &'a self,
         path: &'a Path,
         time: Duration,
-        pauses: Option<UnboundedReceiver<bool>>,
+        pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             // A timeout goes on in the next leg, but the wait of a `retry` would be left out.

@@ -13,7 +13,7 @@ use crate::check::used_files;
 use crate::data::Data;
 use crate::flow::{Agent, Budget};
 use crate::interpret::{Answer, Failure};
-use crate::journal::{Past, Reader};
+use crate::journal::{FORMAT, Past, Reader};
 use crate::load::load;
 use crate::model::Env;
 use crate::registry::{ModelChoice, Registry};
@@ -29,6 +29,9 @@ pub(crate) struct Submission {
     pub used: Vec<Arc<Source>>,
     pub models: ModelChoice,
     pub sampling: Agent,
+    /// The format in which its run began. Format 1 does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,6 +44,9 @@ pub(crate) struct Leg {
     pub input: Data,
     /// Each cap replaces that of the leg before.
     pub budget: Budget,
+    /// Higher caps for the budgets at these nodes' paths.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub raised: BTreeMap<String, Budget>,
     /// The dollars of `budget` that other rows have spent, or may.
     pub spent_elsewhere: f64,
     pub approves_all: bool,
@@ -94,19 +100,38 @@ impl Submission {
             agents: job.agents.clone(),
             models: registry.model_choice(),
             sampling: job.sampling.clone(),
+            format: Some(FORMAT),
         })
     }
 }
 
 impl Leg {
     pub fn new(submission: Submission, part: Part, input: Data) -> Self {
-        let (journal, budget, spent_elsewhere, approves_all, answers, under_way, stopped) = Default::default();
-        Self { journal, submission, part, input, budget, spent_elsewhere, approves_all, answers, under_way, stopped }
+        let (journal, budget, raised, spent_elsewhere, approves_all, answers, under_way, stopped) = Default::default();
+        Self {
+            journal,
+            submission,
+            part,
+            input,
+            budget,
+            raised,
+            spent_elsewhere,
+            approves_all,
+            answers,
+            under_way,
+            stopped,
+        }
     }
 
     /// The leg that resumes the run after this one.
     pub fn resumed(&self) -> Self {
-        Self { answers: Vec::new(), under_way: UnderWay::default(), stopped: None, ..self.clone() }
+        Self {
+            answers: Vec::new(),
+            raised: BTreeMap::new(),
+            under_way: UnderWay::default(),
+            stopped: None,
+            ..self.clone()
+        }
     }
 
     /// How long a workflow task may take. One that walks the whole journal needs longer than Temporal's usual 10 s.

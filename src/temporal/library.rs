@@ -78,8 +78,12 @@ impl Library {
         Ok((digest, self.flows.try_get_with(digest, prepare).map_err(Arc::<Diagnostics>::unwrap_or_clone)?))
     }
 
-    fn check(&self, Submission { flow, agents, used, models, sampling }: &Submission) -> Result<Checked, Diagnostics> {
+    fn check(
+        &self,
+        Submission { flow, agents, used, models, sampling, format }: &Submission,
+    ) -> Result<Checked, Diagnostics> {
         let mut registry = self.registry.clone().choosing_as(models);
+        registry.is_format_1 = format.is_none();
         registry.model = models.model.clone().or(registry.model);
         registry.settings.temperature = sampling.temperature.or(registry.settings.temperature);
         registry.settings.top_p = sampling.top_p.or(registry.settings.top_p);
@@ -110,7 +114,7 @@ impl Library {
             entries.values().filter_map(|entry| if let Entry::Agent(agent) = entry { Some(&**agent) } else { None });
         let agents = documents.iter().flat_map(|document| document.agents.values()).chain(registered);
         let named = documents.iter().map(|document| &document.model).chain(agents.map(|agent| &agent.model)).cloned();
-        let ModelChoice { model, fallback_model } = self.registry.model_choice();
+        let ModelChoice { model, fallback_model, .. } = self.registry.model_choice();
         named.chain([model, fallback_model]).flatten().collect()
     }
 
@@ -209,7 +213,9 @@ fn identity(body: &Body) -> String {
         Body::Closure(closure) => format!("{:p}", Arc::as_ptr(closure).cast::<()>()),
         Body::Command(command) | Body::Verdict(command) => format!("{command:p}", command = *command),
         Body::Python { file, name, launch } => format!("{file:?} {name} {launch:?}"),
-        Body::Builtin(granted) => format!("{:?} {:?} {:?}", granted.builtin, granted.folder, granted.access),
+        Body::Builtin(granted) => {
+            format!("{:?} {:?} {:?} {:?}", granted.builtin, granted.folder, granted.access, granted.secret_headers)
+        }
         Body::McpTool(..) | Body::McpListing(_) => String::new(),
     }
 }

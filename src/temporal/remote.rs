@@ -22,8 +22,8 @@ use super::workflow::Context;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
 use crate::host::Live;
-use crate::host::courier::{Attempted, Courier, Setbacks};
-use crate::interpret::{Answered, Chat, FailureKind, Host, Invocation, Question, QuestionKind, Stop};
+use crate::host::courier::{Attempted, Courier, RetryState};
+use crate::interpret::{Activity, Answered, Chat, FailureKind, Host, Invocation, Question, QuestionKind, Stop};
 use crate::model::{Reply, Request};
 
 /// An activity with no heartbeat for this long has lost its worker.
@@ -55,7 +55,7 @@ impl Courier for Scheduler {
         &'a self,
         path: &'a Path,
         request: &'a Request,
-        setbacks: Setbacks,
+        setbacks: RetryState,
     ) -> BoxFuture<'a, Result<Attempted, String>> {
         Box::pin(SendWrapper::new(async move {
             let call = ModelCall { flow: self.flow, path: path.to_string(), request: request.clone(), setbacks };
@@ -133,7 +133,7 @@ impl Host for Remote<'_> {
         self.live.ask(question)
     }
 
-    fn wait<'a>(&'a self, path: &'a Path, time: Duration, _: Option<UnboundedReceiver<bool>>) -> BoxFuture<'a, ()> {
+    fn wait<'a>(&'a self, path: &'a Path, time: Duration, _: Option<UnboundedReceiver<Activity>>) -> BoxFuture<'a, ()> {
         Box::pin(SendWrapper::new(self.sleep(path, time)))
     }
 }

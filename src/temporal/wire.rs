@@ -15,13 +15,15 @@ use crate::flow::{Path, Segment};
 use crate::limits::with_stack;
 
 /// A change to the shape of anything in a [`Wire`] needs a new one.
-const FORMAT: (&str, &str) = ("nestflow-format", "1");
+const FORMAT: (&str, &str) = ("nestflow-format", "2");
+/// Format 2 only adds fields, each with a default.
+const READABLE: [&[u8]; 2] = [b"1", b"2"];
 
 pub(crate) struct Wire<T>(pub T);
 
 pub(super) fn read<T: DeserializeOwned>(payload: &Payload) -> Result<T, String> {
-    if payload.metadata.get(FORMAT.0).is_none_or(|format| format != FORMAT.1.as_bytes()) {
-        return Err(format!("it is not in format {}, which this nestflow reads", FORMAT.1));
+    if payload.metadata.get(FORMAT.0).is_none_or(|format| !READABLE.contains(&&format[..])) {
+        return Err(format!("it is not in a format up to {}, which this nestflow reads", FORMAT.1));
     }
     let mut parser = serde_json::Deserializer::from_slice(&payload.data);
     parser.disable_recursion_limit();

@@ -81,6 +81,7 @@ async fn walk(context: &Context, leg: &Leg) -> Result<Leg, String> {
     let mut options = Options {
         start: Start::Reopened(journal.clone(), past.into()),
         budget: leg.budget,
+        raised: leg.raised.clone(),
         answers: leg.answers.clone(),
         keep: if leg.part == Part::Whole { served.keep } else { Keep::None },
         is_batch: leg.part != Part::Whole,

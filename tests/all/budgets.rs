@@ -4,19 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nestflow::flow::{Wrap, best_of, for_each, llm, parallel};
-use nestflow::model::{ModelError, ModelErrorKind, Reply, Tokens};
+use nestflow::model::{CacheWrites, ModelError, ModelErrorKind, Reply, Tokens};
 use nestflow::{Budget, Cache, Error, FailureKind, Flow, Run, Scripted, ScriptedModel, execute};
 use proptest::prelude::*;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::support::scripted;
+use crate::support::{ended, scripted};
 
 const SECOND: Duration = Duration::from_secs(1);
-
-fn ended(result: Result<Run, Error>) -> Run {
-    result.unwrap_or_else(|error| error.run().unwrap_or_else(|| panic!("{error}")).clone())
-}
 
 /// Writes as much as it is allowed to, up to 300 tokens.
 fn wordy() -> ScriptedModel {
@@ -82,13 +78,26 @@ async fn a_cost_comes_from_the_table_or_the_user_and_is_otherwise_unknown() {
     let model = ScriptedModel::new().on("", [Reply { tokens: Some(tokens), ..Reply::text("ok") }]);
     let (flow, registry) = (Flow::from(llm("Hello")), scripted(&model).price("mine/a", 1.0, 2.0));
     let cost = async |name: &str| execute(&flow, &registry.clone().model(name)).await.unwrap().usage.cost_usd;
-    assert_eq!(cost("openai/gpt-4o-mini").await, Some(0.75));
-    assert_eq!(cost("openai/gpt-4o-mini-2024-07-18").await, Some(0.75));
+    assert_eq!(cost("openai/gpt-5.4-mini").await, Some(5.25));
+    assert_eq!(cost("claude-haiku-5-5").await, Some(3.0), "a long prompt costs five times as much");
+    assert_eq!(cost("openrouter/openai/gpt-4o-mini").await, Some(0.75), "only genai-prices has it");
     assert_eq!((cost("mine/a").await, cost("ollama/a").await, cost("openai/unheard-of").await), (Some(3.0), Some(0.0), None));
 
     let calls = model.requests().len();
     let refusal = execute(&flow, &registry.model("openai/unheard-of")).budget_usd(1.0).await.unwrap_err();
     assert!(matches!(refusal, Error::Invalid(_)) && model.requests().len() == calls, "{refusal}");
+}
+
+#[tokio::test]
+async fn cache_reads_and_writes_have_prices_of_their_own_and_a_budget_allows_for_a_write() {
+    let tokens = Some(Tokens { input: 1000, cached_input: 600, output: 10 });
+    let reply = Reply { tokens, cache_writes: CacheWrites { short: 200, long: 100 }, ..Reply::text("ok") };
+    let registry = scripted(&ScriptedModel::new().on("", [reply])).model("claude-sonnet-5-6");
+    let flow = llm("x".repeat(9960)).max_tokens(100).into();
+    let usage = execute(&flow, &registry).budget_usd(0.026).await.unwrap().usage;
+    assert_eq!((usage.cached_input_tokens, usage.cost_usd), (600, Some(0.00126)));
+    // At the price of plain input, its worst case would be $0.021.
+    assert_eq!(ended(execute(&flow, &registry).budget_usd(0.025).await).failure.unwrap().kind, FailureKind::Budget);
 }
 
 #[tokio::test(start_paused = true)]

@@ -54,6 +54,38 @@ fn spans_reach_a_collector_without_prompts_and_a_failing_one_does_no_harm() {
 }
 
 #[test]
+#[cfg(feature = "otel")]
+fn spans_follow_opentelemetrys_variables_and_conventions() {
+    const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
+    let usage = json!({ "prompt_tokens": 20, "prompt_tokens_details": { "cached_tokens": 12 } });
+    let choices = json!([{ "message": { "content": "ok" }, "finish_reason": "stop" }]);
+    let endpoint = Endpoint::giving([Response::json(200, json!({ "model": "m-001", "choices": choices, "usage": usage }))]);
+    let (collector, flow) = (Endpoint::giving([Response::json(200, json!({}))]), json!({ "agent": "llm", "input": "Go", "model": "gemini/m" }));
+    let folder = Folder::new()
+        .env("GEMINI_API_BASE", &endpoint.url())
+        .env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", &collector.url())
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
+        .env("OTEL_RESOURCE_ATTRIBUTES", "service.name=desk")
+        .env("TRACEPARENT", &format!("00-{TRACE}-b7ad6b7169203331-01"));
+    folder.run(&flow, &[]).exits(0);
+    let sent = collector.bodies()[0].to_string();
+    let attributes = [
+        r#""service.name","value":{"stringValue":"desk"}"#,
+        r#""gen_ai.provider.name","value":{"stringValue":"gcp.gemini"}"#,
+        r#""gen_ai.response.model","value":{"stringValue":"m-001"}"#,
+        r#""gen_ai.response.finish_reasons","value":{"stringValue":"[\"stop\"]"}"#,
+        r#""gen_ai.usage.cache_read.input_tokens","value":{"intValue":"12"}"#,
+    ];
+    attributes.iter().for_each(|attribute| assert!(sent.contains(attribute), "{attribute} is not in {sent}"));
+    assert_eq!(sent.matches(TRACE).count(), sent.matches("traceId").count());
+
+    let folder = folder.env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc");
+    folder.run(&flow, &[]).exits(0).says("`grpc` is not supported");
+    folder.env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json").env("OTEL_TRACES_EXPORTER", "none").run(&flow, &[]).exits(0);
+    assert_eq!(collector.requests().len(), 1);
+}
+
+#[test]
 #[cfg(feature = "redis")]
 fn a_run_goes_on_and_warns_once_when_redis_is_down() {
     let (endpoint, folder) = (Endpoint::echoing(), Folder::new());

@@ -7,7 +7,7 @@ use std::process::Command;
 use nestflow::{Answer, Registry, ScriptedModel, Store, execute};
 use serde_json::{Value, json};
 
-use crate::support::{Endpoint, Folder, Output, flow, python, scripted};
+use crate::support::{Endpoint, Folder, Output, Response, flow, python, scripted};
 
 const JOURNAL: &str = ".nestflow/runs/r.journal";
 
@@ -82,9 +82,9 @@ fn a_file_that_is_no_journal_harms_no_other_run() {
 
 #[test]
 fn a_later_format_is_refused_and_left_as_it_is() {
-    let later = line(json!({ "run": { "format": 2, "title": "t", "started": 0 } })) + &line(json!({ "novel": 1 }));
+    let later = line(json!({ "run": { "format": 3, "title": "t", "started": 0 } })) + &line(json!({ "novel": 1 }));
     let folder = Folder::new();
-    folder.write(JOURNAL, &later).nestflow(&["resume", "r"]).exits(2).says("format 2, which a later nestflow wrote");
+    folder.write(JOURNAL, &later).nestflow(&["resume", "r"]).exits(2).says("format 3, which a later nestflow wrote");
     assert_eq!(folder.read(JOURNAL), later);
 }
 
@@ -205,6 +205,30 @@ mod format_1 {
         assert!(folder.nestflow(&["show", "r"]).exits(0).stdout.contains("reply: A parcel is late."));
         assert_eq!(folder.nestflow(&["resume", "r", "--value", "tomorrow"]).exits(0).stdout, RESULT);
         assert!(server.requests().is_empty());
+    }
+
+    /// It has a repair, an open tool call of Claude's by Chat Completions, and a `--model` over an inner document's.
+    #[test]
+    fn a_tool_loop_goes_on_and_replays_with_the_protocol_and_the_model_that_it_began_with() {
+        let server = Endpoint::giving([Response::text("Done")]);
+        let folder = Folder::new().env("ANTHROPIC_API_BASE", &server.url());
+        folder.write(JOURNAL, include_bytes!("../fixtures/format_1/tools.journal"));
+        assert_eq!(folder.nestflow(&["resume", "r", "--approve"]).exits(0).stdout, "Done\n");
+        assert_eq!(Vec::from_iter(server.requests().iter().map(|request| request.url.path().to_owned())), ["/v1/chat/completions"]);
+
+        folder.write("tools.yaml", include_bytes!("../fixtures/format_1/tools.yaml"));
+        folder.write("tape.json", include_bytes!("../fixtures/format_1/tools.recording.json"));
+        let replayed = folder.nestflow(&["run", "tools.yaml", "--replay", "tape.json"]).exits(0);
+        assert_eq!(replayed.stdout, "<think>Fine.</think>Done\n");
+    }
+
+    #[test]
+    fn a_recording_of_patterns_that_have_changed_since_replays() {
+        let folder = Folder::new();
+        folder.write("patterns.yaml", include_bytes!("../fixtures/format_1/patterns.yaml"));
+        folder.write("tape.json", include_bytes!("../fixtures/format_1/patterns.recording.json"));
+        let replayed = folder.nestflow(&["run", "patterns.yaml", "--replay", "tape.json"]).exits(0);
+        assert_eq!(replayed.json(), json!(["ok", { "answer": "ok", "blocked": null }]));
     }
 
     #[test]

@@ -1,85 +1,75 @@
-//! What is sent to each provider, and what is made of servers' answers.
+//! What is sent to each provider.
 
 use std::time::Duration;
 
-use futures::StreamExt;
-use nestflow::flow::{ProviderSpec, call, llm};
-use nestflow::{Event, Registry, execute};
-use serde_json::json;
+use nestflow::flow::{Protocol, ProviderSpec, call, llm};
+use nestflow::{Registry, execute};
+use serde_json::{Value, json};
 
 use crate::support::{Endpoint, Folder, Response, snapshot};
 
 const KEY: &str = "sk-test-0123456789";
 
-/// A file of tests/cases/replies is a status, headers, a blank line and a body. A further request gets "again".
-#[test]
-fn each_answer_is_read_as_its_snapshot() {
-    insta::glob!("../cases/replies", "*.http", |file| {
-        let text = std::fs::read_to_string(file).unwrap();
-        snapshot("replies", file.file_stem().unwrap().to_str().unwrap(), &outcome(&text));
-    });
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn outcome(answer: &str) -> String {
-    let (head, body) = answer.split_once("\n\n").unwrap();
-    let streams = head.contains("event-stream");
-    let first = Response::raw(head[..3].parse().unwrap(), if streams { "text/event-stream" } else { "application/json" }, body);
-    let first = head.lines().filter_map(|line| line.split_once(": ")).fold(first, |first, (name, value)| first.header(name, value));
-    let again = Response::stream(&[json!({ "choices": [{ "delta": { "content": "again" }, "finish_reason": "stop" }] })]);
-    let endpoint = Endpoint::giving([first, if streams { again } else { Response::text("again") }]);
-    let registry = Registry::new().base_url(endpoint.url()).model("openai/test").env("OPENAI_API_KEY", KEY);
-    let flow = llm("Hello").tools(["last20chars"]).into();
-    let mut execution = execute(&flow, &registry);
-    let events = streams.then(|| execution.events());
-    let run = execution.await.unwrap_or_else(|error| error.run().unwrap().clone());
-    let result = run.failure.as_ref().map_or(run.text().into(), |failure| format!("{:?}: {}", failure.kind, failure.message));
-    let pieces = futures::stream::iter(events).flatten().filter_map(async |event| match event {
-        Event::Text { text, .. } => Some(text),
-        Event::Retrying { .. } => Some("(void)".into()),
-        _ => None,
-    });
-    let (bodies, pieces) = (endpoint.bodies(), pieces.collect::<Vec<_>>().await);
-    let last = &bodies.last().unwrap()["messages"];
-    let result = result.replace(&endpoint.url(), "URL");
-    format!("{result}\nrequests: {}; {}\nstreamed: {pieces:?}\nlast sent: {last}", bodies.len(), run.usage)
-}
-
 #[tokio::test]
 async fn each_provider_gets_the_fields_that_it_accepts_and_only_its_own_key() {
     let models = [
-        ("azure/gpt-4o", "AZURE_API_KEY"),
-        ("azure/o3-mini", "AZURE_OPENAI_API_KEY"),
-        ("anthropic/claude-haiku-4-5", "ANTHROPIC_API_KEY"),
-        ("gemini/gemini-2.5-flash", "GEMINI_API_KEY"),
-        ("groq/llama-3.1-8b-instant", "GROQ_API_KEY"),
-        ("together_ai/a/b", "TOGETHER_API_KEY"),
-        ("openrouter/a/b", "OPENROUTER_API_KEY"),
-        ("deepseek/deepseek-chat", "DEEPSEEK_API_KEY"),
-        ("mistral/mistral-small-latest", "MISTRAL_API_KEY"),
-        ("xai/grok-3", "XAI_API_KEY"),
-        ("huggingface/a/b", "HF_TOKEN"),
-        ("bedrock/a", "AWS_BEARER_TOKEN_BEDROCK"),
-        ("hosted_vllm/a", "HOSTED_VLLM_API_KEY"),
-        ("ollama/a", ""),
-        ("lm_studio/a", ""),
-        ("mine/a", ""),
+        ("openai/gpt-6-luna", "OPENAI_API_KEY", Some(Protocol::Responses)),
+        ("azure/gpt-4o", "AZURE_API_KEY", None),
+        ("azure/gpt-6.1-sol", "AZURE_OPENAI_API_KEY", None),
+        ("anthropic/claude-haiku-4-5", "ANTHROPIC_API_KEY", None),
+        ("anthropic/claude-sonnet-5-6", "ANTHROPIC_API_KEY", None),
+        ("gemini/gemini-3.5-flash", "GEMINI_API_KEY", None),
+        ("groq/a", "GROQ_API_KEY", None),
+        ("together_ai/a/b", "TOGETHER_API_KEY", None),
+        ("openrouter/a/b", "OPENROUTER_API_KEY", None),
+        ("deepseek/deepseek-flash", "DEEPSEEK_API_KEY", None),
+        ("mistral/mistral-small-latest", "MISTRAL_API_KEY", None),
+        ("xai/grok-4.7", "XAI_API_KEY", None),
+        ("huggingface/a/b", "HF_TOKEN", None),
+        ("bedrock/a", "AWS_BEARER_TOKEN_BEDROCK", None),
+        ("hosted_vllm/a", "HOSTED_VLLM_API_KEY", None),
+        ("ollama/a", "", None),
+        ("lm_studio/a", "", None),
+        ("mine/a", "", None),
     ];
     let schema = json!({ "type": "object", "properties": { "a": { "type": "integer" } }, "required": ["a"] });
-    let flow = llm("Hello").temperature(1.5).max_tokens(9).seed(7).output_schema(schema).into();
+    let ask = llm("Hello").temperature(1.5).max_tokens(99).seed(7).effort("low").stop(["END", "\n"]).output_schema(schema);
+    let flow = ask.attach(["data:application/pdf;base64,JVBERi0xLjQ="]).into();
     let mut text = String::new();
-    for (model, variable) in models {
-        let endpoint = Endpoint::giving([Response::text(r#"{"a": 1}"#)]);
-        let moved = ProviderSpec { base_url: Some(endpoint.url()), ..ProviderSpec::default() };
+    for (model, variable, protocol) in models {
+        let endpoint = Endpoint::new(|body| Response::answering(body, r#"{"a": 1}"#));
+        let moved = ProviderSpec { base_url: Some(endpoint.url()), protocol, ..ProviderSpec::default() };
         let registry = Registry::new().provider(model.split('/').next().unwrap(), moved).model(model);
         execute(&flow, &registry.env("OPENAI_API_KEY", "sk-of-another").env(variable, KEY)).await.unwrap();
-        let sent = endpoint.requests()[0].headers.get("authorization").map(|key| key.to_str().unwrap().to_owned());
-        assert_eq!(sent, (!variable.is_empty()).then(|| format!("Bearer {KEY}")), "{model}");
-        let mut body = endpoint.bodies().remove(0);
-        body.as_object_mut().unwrap().shift_remove("messages");
-        text += &format!("{model}\n    {body}\n");
+        let request = endpoint.requests().remove(0);
+        let keys = ["authorization", "x-api-key"].iter().filter_map(|name| request.headers.get(*name)?.to_str().ok());
+        assert!(keys.map(|key| key.trim_start_matches("Bearer ")).eq((!variable.is_empty()).then_some(KEY)), "{model}");
+        let mut body: serde_json::Map<_, _> = request.body_json().unwrap();
+        let [messages, input, ..] = ["messages", "input", "system", "instructions"].map(|key| body.shift_remove(key));
+        let pdf = messages.or(input).unwrap().as_array().unwrap().last().unwrap()["content"][0].clone();
+        text += &format!("{model} at {}\n    {}\n    {pdf}\n", request.url.path(), Value::from(body));
     }
     snapshot("providers", "bodies", &text);
+}
+
+#[tokio::test]
+async fn embeddings_are_split_to_the_providers_limits_and_joined_in_order() {
+    let short: Vec<_> = (0..250).map(|number| number.to_string()).collect();
+    let long: Vec<_> = (0..5).map(|number| format!("{number}{}", " ".repeat(140_000))).collect();
+    for (model, texts, sizes) in [("gemini/e", short, vec![50, 100, 100]), ("openai/e", long, vec![1, 2, 2])] {
+        let endpoint = Endpoint::new(|body| {
+            let vector = |text: &Value| json!({ "embedding": [text.as_str().unwrap().trim().parse::<f64>().unwrap()] });
+            let data = Value::from_iter(body["input"].as_array().unwrap().iter().map(vector));
+            Response::json(200, json!({ "data": data, "usage": { "prompt_tokens": 4 } }))
+        });
+        let registry = Registry::new().base_url(endpoint.url()).env("GEMINI_API_BASE", &endpoint.url());
+        let flow = call("embed").with(json!({ "input": "{{ input }}", "model": model })).into();
+        let run = execute(&flow, &registry).input(&texts).await.unwrap();
+        assert_eq!(run.output::<Vec<[f64; 1]>>().unwrap(), Vec::from_iter((0..texts.len()).map(|number| [number as f64])));
+        let mut sent: Vec<_> = endpoint.bodies().iter().map(|body| body["input"].as_array().unwrap().len()).collect();
+        sent.sort();
+        assert_eq!((sent, run.usage.calls, run.usage.input_tokens), (sizes, 3, 12));
+    }
 }
 
 #[tokio::test]

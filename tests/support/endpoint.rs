@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::executor::block_on;
+use nestflow::Registry;
+use nestflow::flow::{Protocol, ProviderSpec};
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
@@ -89,5 +91,78 @@ impl Response {
 
     pub fn after(self, delay: Duration) -> Self {
         Self(self.0.set_delay(delay))
+    }
+}
+
+/// Replies in the protocol of the request whose `body` they answer.
+impl Response {
+    /// A finished reply of text, of 20 and 10 tokens.
+    pub fn answering(body: &Value, text: &str) -> Self {
+        match protocol_of(body) {
+            Protocol::Responses => {
+                Self::items(json!([{ "type": "message", "content": [{ "type": "output_text", "text": text }] }]))
+            }
+            Protocol::Messages => Self::blocks(json!([{ "type": "text", "text": text }]), "end_turn"),
+            _ => Self::text(text),
+        }
+    }
+
+    /// A call of `tool`, after reasoning that must come back unchanged and that holds the word `sealed`.
+    pub fn calling(body: &Value, tool: &str, arguments: Value) -> Self {
+        let text = arguments.to_string();
+        match protocol_of(body) {
+            Protocol::Responses => Self::items(json!([
+                { "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed" },
+                { "type": "function_call", "call_id": "c1", "name": tool, "arguments": text },
+            ])),
+            Protocol::Messages => {
+                let thinking = json!({ "type": "thinking", "thinking": "", "signature": "sealed" });
+                Self::blocks(
+                    json!([thinking, { "type": "tool_use", "id": "c1", "name": tool, "input": arguments }]),
+                    "tool_use",
+                )
+            }
+            _ => {
+                let call = json!({ "id": "c1", "type": "function", "function": { "name": tool, "arguments": text } });
+                let details = json!([{ "type": "reasoning.encrypted", "data": "sealed" }]);
+                Self::message(json!({ "tool_calls": [call], "reasoning_details": details }), "tool_calls")
+            }
+        }
+    }
+
+    pub fn error(status: u16, error: Value) -> Self {
+        Self::json(status, json!({ "error": error }))
+    }
+
+    fn items(output: Value) -> Self {
+        Self::json(
+            200,
+            json!({ "status": "completed", "output": output, "usage": { "input_tokens": 20, "output_tokens": 10 } }),
+        )
+    }
+
+    fn blocks(content: Value, reason: &str) -> Self {
+        Self::json(
+            200,
+            json!({ "content": content, "stop_reason": reason, "usage": { "input_tokens": 20, "output_tokens": 10 } }),
+        )
+    }
+}
+
+/// Only Messages has no text alone as a message's content.
+fn protocol_of(body: &Value) -> Protocol {
+    let has_blocks = |messages: &Vec<Value>| messages.iter().all(|message| message["content"].is_array());
+    match body["messages"].as_array() {
+        None => Protocol::Responses,
+        Some(messages) if has_blocks(messages) && body.get("max_tokens").is_some() => Protocol::Messages,
+        Some(_) => Protocol::Chat,
+    }
+}
+
+impl Endpoint {
+    /// A registry whose model `test/m` is on this server, in `protocol`.
+    pub fn registry(&self, protocol: Protocol) -> Registry {
+        let spec = ProviderSpec { base_url: Some(self.url()), protocol: Some(protocol), ..ProviderSpec::default() };
+        Registry::new().provider("test", spec).model("test/m")
     }
 }

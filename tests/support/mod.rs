@@ -7,7 +7,8 @@ pub mod server;
 
 pub use endpoint::{Endpoint, Response};
 pub use folder::{Folder, Output};
-use nestflow::{Flow, Registry, ScriptedModel};
+use nestflow::flow::Protocol;
+use nestflow::{Error, Flow, Registry, Run, ScriptedModel};
 use serde_json::Value;
 
 /// The flow that `json` spells.
@@ -32,4 +33,11 @@ pub fn snapshot(folder: &str, name: &str, text: &str) {
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     settings.bind(|| insta::assert_snapshot!(name, text));
+}
+
+pub const PROTOCOLS: [Protocol; 3] = [Protocol::Chat, Protocol::Responses, Protocol::Messages];
+
+/// A run, whether or not it succeeded.
+pub fn ended(result: Result<Run, Error>) -> Run {
+    result.unwrap_or_else(|error| error.run().unwrap_or_else(|| panic!("{error}")).clone())
 }

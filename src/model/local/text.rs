@@ -2,50 +2,45 @@
 
 use encoding_rs::{Decoder, UTF_8};
 
+use crate::model::answer::StopFilter;
+
 /// A reply being written.
 pub struct ReplyText<'a> {
-    stops: &'a [String],
     decoder: Decoder,
+    stop: StopFilter<'a>,
+    /// What has been given out.
     text: String,
-    /// The length of what has been given out.
-    released: usize,
-    stopped: bool,
 }
 
 impl<'a> ReplyText<'a> {
     /// An empty reply, which will end before the first of `stops`.
     pub fn new(stops: &'a [String]) -> Self {
-        let decoder = UTF_8.new_decoder_without_bom_handling();
-        Self { stops, decoder, text: String::new(), released: 0, stopped: false }
+        Self { decoder: UTF_8.new_decoder_without_bom_handling(), stop: StopFilter::new(stops), text: String::new() }
     }
 
     /// Adds a token's bytes, and gives the new text that is sure to stay.
     pub fn push(&mut self, bytes: &[u8]) -> &str {
         // With room for the worst case, the decoder takes every byte.
-        self.text.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = self.decoder.decode_to_string(bytes, &mut self.text, false);
-
-        let held = &self.text[self.released..];
-        let stops = || self.stops.iter().filter(|stop| !stop.is_empty());
-        if let Some(offset) = stops().filter_map(|stop| held.find(stop)).min() {
-            self.text.truncate(self.released + offset);
-            self.stopped = true;
-            return self.flush();
-        }
-        let may_start_stop = |offset: &usize| stops().any(|stop| stop.starts_with(&held[*offset..]));
-        let sure = held.char_indices().map(|(offset, _)| offset).find(may_start_stop).unwrap_or(held.len());
-        self.released += sure;
-        &self.text[self.released - sure..self.released]
+        let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut decoded, false);
+        let sure = self.stop.push(&decoded);
+        self.release(&sure)
     }
 
     /// Gives the text that was held back in case it began a stop text.
     pub fn flush(&mut self) -> &str {
-        &self.text[std::mem::replace(&mut self.released, self.text.len())..]
+        let held = self.stop.flush();
+        self.release(&held)
+    }
+
+    fn release(&mut self, piece: &str) -> &str {
+        self.text.push_str(piece);
+        &self.text[self.text.len() - piece.len()..]
     }
 
     /// Whether a stop text was reached.
     pub fn is_stopped(&self) -> bool {
-        self.stopped
+        self.stop.has_stopped()
     }
 
     /// The whole reply.

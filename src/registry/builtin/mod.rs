@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::http::SecretHeader;
+
 use super::access::Access;
 use super::callee::parameters_of;
 use super::python::PYTHON;
@@ -62,6 +64,8 @@ pub(crate) struct Granted {
     /// What its paths are relative to.
     pub folder: PathBuf,
     pub access: Arc<Access>,
+    /// Of `http`.
+    pub secret_headers: Vec<SecretHeader>,
 }
 
 /// Run a Python program and get what it prints. It has no network and no files but its own.
@@ -172,7 +176,11 @@ impl Granted {
         Ok(match builtin {
             Builtin::Http => {
                 let client = bench.http.get_or_init(http::client).clone()?;
-                http::request(builtin.arguments(argument)?, &self.access, &client).await?
+                let mut request: http::Http = builtin.arguments(argument)?;
+                self.secret_headers
+                    .iter()
+                    .try_for_each(|header| header.fill_in(&mut request.headers, bench.variables()))?;
+                http::request(request, &self.access, &client).await?
             }
             Builtin::ReadFile => self.blocking(argument, files::read).await?,
             Builtin::WriteFile => self.blocking(argument, files::write).await?,

@@ -43,5 +43,5 @@ fn transport(Server { spec, folder, .. }: &Server, env: &Env) -> Result<Transpor
     if let Some(program) = command.first_mut() {
         *program = Command::locate(program, folder).display().to_string();
     }
-    Ok(Transport::Stdio { command, cwd: folder.clone(), env: spec.env.clone().into_iter().collect() })
+    Ok(Transport::Stdio { command, cwd: folder.clone(), env: env.expand_all(&spec.env)?.into_iter().collect() })
 }

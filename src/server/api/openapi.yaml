@@ -322,12 +322,14 @@ components:
     Status: { type: string, enum: [running, waiting, succeeded, failed, interrupted, damaged] }
     Usage:
       type: object
-      required: [calls, input_tokens, output_tokens, cost_usd]
+      required: [calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, known_cost_usd]
       properties:
         calls: { type: integer }
         input_tokens: { type: integer }
+        cached_input_tokens: { type: integer, description: The part of input_tokens that providers read from their prompt cache. }
         output_tokens: { type: integer }
         cost_usd: { type: [number, "null"], description: Null if the cost of any call is unknown. }
+        known_cost_usd: { type: number, description: The least that the calls cost. }
     Report:
       type: object
       required: [run, status, output, steps, error, usage, waiting]

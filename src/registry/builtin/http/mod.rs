@@ -1,5 +1,7 @@
 //! HTTP requests to the hosts that the user allowed.
 
+mod secrets;
+
 use std::error::Error;
 use std::time::Duration;
 
@@ -10,6 +12,8 @@ use reqwest::{Client, Request, Response, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+
+pub(crate) use secrets::SecretHeader;
 
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::registry::access::Access;

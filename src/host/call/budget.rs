@@ -1,0 +1,90 @@
+//! Makes a call inside its budgets, and asks again with more room when its share of them cut the reply off.
+
+use std::time::Duration;
+
+use tracing::Instrument;
+
+use super::{RetryState, span};
+use crate::host::Live;
+use crate::host::ledger::{Limit, Reservation};
+use crate::interpret::{Chat, FailureKind, Fate, Stop};
+use crate::model::{Finish, Reply, Route};
+
+/// A reply that was cut off by the token limit that a budget set.
+struct CutOff {
+    reply: Reply,
+    limit: u64,
+}
+
+impl Live<'_> {
+    /// The reply, and its reservation, which is settled when it is dropped.
+    pub(super) async fn within_budget<'a>(
+        &'a self,
+        chat: &'a Chat<'a>,
+        route: &Route,
+    ) -> Result<(Reply, Reservation<'a>), Stop> {
+        let span = span::open(chat.request, route);
+        let (mut retries, mut cut_off) = (RetryState::default(), None::<Box<CutOff>>);
+        let result = loop {
+            let mut reservation = match self.ledger.reserve(chat, route, cut_off.as_ref().map(|cut| cut.limit)).await {
+                Ok(reservation) => reservation,
+                Err(stop) => break self.settle_for(cut_off, stop, chat),
+            };
+            let attempts = self.with_retries(chat, route, &mut reservation, &mut retries);
+            let reply = match attempts.instrument(span.clone()).await {
+                Ok(Some(reply)) => reply,
+                Ok(None) => continue,
+                // A model whose limit is not known may refuse a higher one than usual.
+                Err(stop) if is_above_usual(&reservation, route) => break self.settle_for(cut_off, stop, chat),
+                Err(stop) => break Err(stop),
+            };
+            match reservation.limit.filter(|_| reply.finish == Finish::Length) {
+                Some(Limit { set_by: Some(cap), .. }) if (chat.fate)(&reply) == Fate::Failed => {
+                    drop(reservation);
+                    break Err(self.ledger.exhausted(cap));
+                }
+                Some(Limit { tokens, set_by: None }) if may_be_longer(&reply, tokens, cut_off.as_deref(), route) => {
+                    self.retrying(
+                        chat,
+                        format!("the reply needs more than its {tokens} tokens of the budget"),
+                        Duration::ZERO,
+                    );
+                    cut_off = Some(CutOff { reply, limit: tokens }.into());
+                }
+                _ => break Ok((reply, reservation)),
+            }
+        };
+        span::record(&span, result.as_ref().map(|(reply, _)| reply));
+        result
+    }
+
+    /// When no longer reply can be had, the one that was cut off is the result if the node accepts it.
+    fn settle_for(
+        &self,
+        cut_off: Option<Box<CutOff>>,
+        stop: Stop,
+        chat: &Chat<'_>,
+    ) -> Result<(Reply, Reservation<'_>), Stop> {
+        let is_about_room = match &stop {
+            Stop::OverBudget(..) => true,
+            Stop::Failed(failure) => failure.kind == FailureKind::Model,
+            _ => false,
+        };
+        let accepted = cut_off.filter(|cut| is_about_room && (chat.fate)(&cut.reply) != Fate::Failed);
+        accepted.map(|cut| (cut.reply, self.ledger.no_reservation())).ok_or(stop)
+    }
+}
+
+fn is_above_usual(reservation: &Reservation<'_>, route: &Route) -> bool {
+    reservation.limit.is_some_and(|limit| limit.tokens > route.output_limits.usual)
+}
+
+/// Whether a higher limit than `limit` could give more of `reply`.
+fn may_be_longer(reply: &Reply, limit: u64, before: Option<&CutOff>, route: &Route) -> bool {
+    let length = |reply: &Reply| (reply.tokens.map(|tokens| tokens.output), reply.text.len());
+    match route.output_limits.most {
+        Some(most) => limit < most,
+        // A reply that did not grow with its limit was cut off by the server's own.
+        None => limit <= route.output_limits.usual || before.is_none_or(|before| length(&before.reply) < length(reply)),
+    }
+}

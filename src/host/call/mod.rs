@@ -1,0 +1,23 @@
+//! One model call, as layers. Each file is one, and calls the next:
+//!
+//! ```text
+//! earlier ▸ split ▸ budget ▸ retry ▸ attempt ▸ model
+//! ```
+
+mod attempt;
+mod budget;
+mod earlier;
+mod retry;
+mod span;
+mod split;
+
+pub(super) use earlier::Samples;
+pub(crate) use retry::RetryState;
+#[cfg(feature = "temporal")]
+pub(super) use retry::failure;
+
+use super::ledger::Reservation;
+use crate::model::Reply;
+
+/// A reply that has been paid for. Its reservation is settled when it is dropped.
+type Paid<'a> = (Reply, Option<Reservation<'a>>);

@@ -1,0 +1,62 @@
+//! Sends an embedding request that is over its provider's limits as several, and joins their vectors.
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::Paid;
+use super::retry::failure;
+use crate::flow::Segment;
+use crate::host::Live;
+use crate::interpret::{Chat, Stop};
+use crate::model::{Embeddings, Reply, Request, Route, Tokens};
+
+/// OpenAI takes 300,000 tokens in a request, and a token holds at least a byte.
+const MAX_BYTES: usize = 300_000;
+const PARTS_AT_ONCE: usize = 8;
+
+impl Live<'_> {
+    pub(super) async fn split<'a>(&'a self, chat: &'a Chat<'a>, route: &Route) -> Result<Paid<'a>, Stop> {
+        // A test's script gives all of a request's vectors as one reply.
+        let parts = if chat.request.embed && self.stand_in.is_none() { parts(chat.request, route) } else { Vec::new() };
+        if parts.len() > 1 {
+            return Ok((Box::pin(self.embed_in_parts(chat, route, parts)).await?, None));
+        }
+        self.within_budget(chat, route).await.map(|(reply, reservation)| (reply, Some(reservation)))
+    }
+
+    async fn embed_in_parts(&self, chat: &Chat<'_>, route: &Route, parts: Vec<Vec<&str>>) -> Result<Reply, Stop> {
+        let each = parts.iter().enumerate().map(|(index, texts)| async move {
+            let (path, request) =
+                (chat.path.join(Segment::Each("part", index)), Request::embedding(&chat.request.model, texts));
+            let part = Chat { path: &path, request: &request, caps: chat.caps.clone(), ..*chat };
+            let _working = chat.timers.work();
+            let (reply, _) = self.within_budget(&part, route).await?;
+            Embeddings::try_from(reply).map_err(|error| failure(&request.model, &error))
+        });
+        // This call now only waits for its parts, which say themselves whether they are queued.
+        let _queued = chat.timers.queue();
+        let answers: Vec<_> = futures::stream::iter(Vec::from_iter(each)).buffered(PARTS_AT_ONCE).try_collect().await?;
+        let input: Option<u64> = answers.iter().map(|part| Some(part.tokens?.input)).sum();
+        let joined = Embeddings {
+            tokens: input.map(|input| Tokens { input, ..Tokens::default() }),
+            cost_usd: answers.iter().map(|part| part.cost_usd).sum(),
+            vectors: answers.into_iter().flat_map(|part| part.vectors).collect(),
+        };
+        Ok(joined.into())
+    }
+}
+
+/// The request's texts in order, in as few parts as the limits allow.
+fn parts<'a>(request: &'a Request, route: &Route) -> Vec<Vec<&'a str>> {
+    let (mut parts, mut bytes) = (Vec::<Vec<&str>>::new(), 0);
+    for text in request.messages.iter().map(|message| message.content.as_str()) {
+        bytes += text.len();
+        match parts.last_mut() {
+            Some(part) if part.len() < route.max_embedding_texts && bytes <= MAX_BYTES => part.push(text),
+            _ => {
+                parts.push(vec![text]);
+                bytes = text.len();
+            }
+        }
+    }
+    parts
+}

@@ -1,0 +1,281 @@
+//! Budgets that hold: a call reserves its worst case before it is sent.
+
+mod quote;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub(super) use quote::unpriced;
+
+use crate::flow::Budget;
+use crate::flow::path_text::{node_path, remove_row};
+use crate::interpret::{Cap, Chat, FailureKind, Stop};
+use crate::journal::{Amount, Journal, Past, Record};
+use crate::model::{Reply, Route, Usage};
+use quote::{Quote, token_limit};
+
+/// What a run, or a whole batch, has spent and reserved.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    books: Mutex<Books>,
+    settled: Notify,
+    journal: Option<Arc<Journal>>,
+    /// The caps that resumes have raised, by the path of their node.
+    raised: BTreeMap<String, Budget>,
+}
+
+#[derive(Default)]
+struct Books {
+    /// By the id of their cap.
+    accounts: BTreeMap<String, Account>,
+    /// The calls that wait for room under each cap. Only the first looks again when a call is settled.
+    queues: BTreeMap<String, Arc<tokio::sync::Mutex<()>>>,
+    /// The output tokens of each node's longest reply so far, by which its next calls are given their shares.
+    longest_replies: HashMap<String, u64>,
+    usage: Usage,
+    calls_sent: u64,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Account {
+    spent: Amount,
+    held: Amount,
+}
+
+enum Room<'a> {
+    Reserved(Reservation<'a>),
+    /// Calls in flight hold what this call needs of the cap.
+    HeldUnder(&'a Cap),
+}
+
+/// Room in every budget for one call. Dropping it with a request under way charges it in full.
+pub(super) struct Reservation<'a> {
+    ledger: &'a Ledger,
+    caps: Vec<String>,
+    /// The path of the node that makes the call.
+    node: String,
+    worst: Option<Amount>,
+    /// The `max_tokens` that the budgets set, where the request has none.
+    pub limit: Option<Limit<'a>>,
+    /// Its number in the journal, once it has been sent.
+    call: Option<u64>,
+    /// What it has used, as far as is known.
+    pub usage: Usage,
+    pub is_metered: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Limit<'a> {
+    pub tokens: u64,
+    /// The cap that could pay for no more, if any.
+    pub set_by: Option<&'a Cap>,
+}
+
+impl Ledger {
+    pub fn new(journal: Option<Arc<Journal>>, past: Option<&Past>) -> Self {
+        let books = past.map(|past| Books {
+            accounts: past
+                .spent
+                .iter()
+                .map(|(cap, spent)| (cap.clone(), Account { spent: *spent, ..Account::default() }))
+                .collect(),
+            usage: past.usage,
+            calls_sent: past.calls_sent,
+            ..Books::default()
+        });
+        let raised = past.map(|past| past.raised.clone()).unwrap_or_default();
+        Self { books: Mutex::new(books.unwrap_or_default()), journal, raised, ..Self::default() }
+    }
+
+    /// The whole run's, resumes included.
+    pub fn usage(&self) -> Usage {
+        self.books.lock().usage
+    }
+
+    /// Counts a call that was paid for elsewhere.
+    pub fn count(&self, usage: Usage) {
+        let mut reservation = self.no_reservation();
+        reservation.usage = usage;
+        reservation.number();
+    }
+
+    /// Drops the accounts of a row that has ended.
+    pub fn close(&self, row: usize) {
+        let mut books = self.books.lock();
+        remove_row(&mut books.accounts, row);
+        remove_row(&mut books.queues, row);
+    }
+
+    /// Waits for room in all of the call's budgets. `outgrown` is a token limit that has cut its reply off.
+    pub(super) async fn reserve<'a>(
+        &'a self,
+        chat: &'a Chat<'a>,
+        route: &Route,
+        outgrown: Option<u64>,
+    ) -> Result<Reservation<'a>, Stop> {
+        if chat.caps.is_empty() {
+            return Ok(self.no_reservation());
+        }
+        let quote = Quote::new(chat, route)?;
+        let (mut first_for, _queued) = (None, chat.timers.queue());
+        loop {
+            let settled = self.settled.notified();
+            match self.try_reserve(chat, &quote, route, outgrown)? {
+                Room::Reserved(reservation) => return Ok(reservation),
+                Room::HeldUnder(cap) if first_for.as_ref().is_some_and(|(id, _)| *id == &cap.id) => settled.await,
+                Room::HeldUnder(cap) => {
+                    drop((first_for.take(), settled));
+                    let queue = self.books.lock().queues.entry(cap.id.clone()).or_default().clone();
+                    first_for = Some((&cap.id, queue.lock_owned().await));
+                }
+            }
+        }
+    }
+
+    fn try_reserve<'a>(
+        &'a self,
+        chat: &'a Chat<'a>,
+        quote: &Quote,
+        route: &Route,
+        outgrown: Option<u64>,
+    ) -> Result<Room<'a>, Stop> {
+        let mut books = self.books.lock();
+        let account = |cap: &Cap| books.accounts.get(&cap.id).copied().unwrap_or_default();
+        let accounts: Vec<_> = chat.caps.iter().map(|cap| (*cap, self.budget_of(cap), account(cap))).collect();
+        let least = if chat.request.embed { 0 } else { route.output_limits.least };
+        let given = chat.request.most_output_tokens().map(|tokens| tokens.max(least));
+        let needed = given.or(outgrown.map(|limit| limit + 1)).unwrap_or(least);
+        let rooms = accounts
+            .iter()
+            .rev()
+            .map(|(cap, budget, account)| (quote.affordable(*budget, account.spent), *cap, account));
+        let (affordable, tightest, account) =
+            rooms.min_by_key(|(tokens, ..)| *tokens).expect("a call with no cap needs no room");
+        let Some(affordable) = affordable.filter(|tokens| *tokens >= needed) else {
+            // Even then, calls in flight are let finish: they are paid for, and a resumed run can use them.
+            let next = outgrown.is_none().then(|| quote.amount(needed));
+            return if account.held.calls > 0 {
+                Ok(Room::HeldUnder(tightest))
+            } else {
+                Err(self.over(tightest, account.spent, next))
+            };
+        };
+        let node = node_path(&chat.path.to_string());
+        let limit = (given.is_none() && affordable < u64::MAX).then(|| {
+            let share = |(cap, budget, account): &(&Cap, Budget, Account)| {
+                quote.share(*budget, account.spent, (chat.width / cap.width).max(1) as u64)
+            };
+            let share = accounts.iter().map(share).min().unwrap_or(affordable);
+            let longest = books.longest_replies.get(&node).copied();
+            let tokens = token_limit(affordable, share, longest, outgrown, route.output_limits);
+            Limit { tokens, set_by: (tokens == affordable).then_some(tightest) }
+        });
+        let output = given.or(limit.map(|limit| limit.tokens)).unwrap_or(0);
+        let fits_now = |(_, budget, account): &&(&Cap, Budget, Account)| {
+            let mut used = account.spent;
+            used += account.held;
+            account.held.calls == 0 || quote.affordable(*budget, used) >= Some(output)
+        };
+        if let Some((cap, ..)) = accounts.iter().find(|entry| !fits_now(entry)) {
+            return Ok(Room::HeldUnder(cap));
+        }
+        let worst = quote.amount(output);
+        chat.caps.iter().for_each(|cap| books.accounts.entry(cap.id.clone()).or_default().held += worst);
+        let mut reservation = self.no_reservation();
+        reservation.caps = chat.caps.iter().map(|cap| cap.id.clone()).collect();
+        (reservation.worst, reservation.limit, reservation.node) = (Some(worst), limit, node);
+        Ok(Room::Reserved(reservation))
+    }
+
+    /// The cap's budget, as far as a resume has raised it.
+    fn budget_of(&self, cap: &Cap) -> Budget {
+        let raised = (!self.raised.is_empty()).then(|| self.raised.get(&cap.node()?)).flatten();
+        raised.map_or(cap.budget, |raised| cap.budget.raised_to(*raised))
+    }
+
+    /// The stop of a call whose reply was cut off where `cap` could pay for no more.
+    pub(super) fn exhausted(&self, cap: &Cap) -> Stop {
+        self.over(cap, self.books.lock().accounts.get(&cap.id).copied().unwrap_or_default().spent, None)
+    }
+
+    /// A reservation of nothing, under no cap.
+    pub(super) fn no_reservation(&self) -> Reservation<'_> {
+        let (caps, node, worst, limit, call) = Default::default();
+        Reservation { ledger: self, caps, node, worst, limit, call, usage: Usage::NOTHING, is_metered: true }
+    }
+
+    fn over(&self, cap: &Cap, spent: Amount, needed: Option<Amount>) -> Stop {
+        let Budget { usd, tokens, calls } = self.budget_of(cap);
+        let describe = |amount: Amount| {
+            let parts = [
+                usd.map(|_| format!("${}", (amount.usd * 1e6).round() / 1e6)),
+                tokens.map(|_| format!("{} tokens", amount.tokens)),
+                calls.map(|_| crate::data::text::count(amount.calls, "call")),
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        };
+        let limit =
+            describe(Amount { usd: usd.unwrap_or(0.0), tokens: tokens.unwrap_or(0), calls: calls.unwrap_or(0) });
+        let cause = needed.map_or("the reply was cut off where the rest ran out".into(), |needed| {
+            format!("the next call may take {}", describe(needed))
+        });
+        let place = cap.node().map(|node| format!(" (the budget at {node})")).unwrap_or_default();
+        let message = format!("over the budget of {limit}: it has used {}, and {cause}{place}", describe(spent));
+        Stop::OverBudget(cap.id.clone(), FailureKind::Budget.failure(message))
+    }
+}
+
+impl Reservation<'_> {
+    /// To be awaited before each request leaves.
+    pub async fn sending(&mut self) -> Result<(), Stop> {
+        if let (None, Some(journal)) = (self.call, &self.ledger.journal) {
+            journal.write(&Record::Sent { call: self.number(), caps: self.caps[..].into(), worst: self.worst })?;
+            if self.worst.is_some() {
+                journal.sync().await?;
+            }
+        }
+        (self.usage, self.is_metered) = (Usage::UNKNOWN, false);
+        Ok(())
+    }
+
+    /// The server did no work for the request, so it counts only as `usage`.
+    pub fn refused(&mut self, usage: Usage) {
+        (self.usage, self.is_metered) = (usage, true);
+    }
+
+    pub fn answered(&mut self, reply: &Reply) {
+        (self.usage, self.is_metered) = (Usage::of(reply), reply.tokens.is_some());
+    }
+
+    fn number(&mut self) -> u64 {
+        let mut books = self.ledger.books.lock();
+        books.calls_sent += 1;
+        *self.call.insert(books.calls_sent - 1)
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let charged = self.worst.filter(|_| !self.is_metered);
+        if let (Some(call), Some(journal)) = (self.call, &self.ledger.journal) {
+            journal.note(&Record::Paid { call, usage: self.usage, charged });
+        }
+        let mut books = self.ledger.books.lock();
+        books.usage += self.usage;
+        if self.limit.is_some() && self.usage.output_tokens > 0 {
+            let longest = books.longest_replies.entry(std::mem::take(&mut self.node)).or_default();
+            *longest = self.usage.output_tokens.max(*longest);
+        }
+        for cap in &self.caps {
+            let account = books.accounts.entry(cap.clone()).or_default();
+            account.held -= self.worst.unwrap_or_default();
+            account.spent += charged.unwrap_or(Amount::of(self.usage));
+        }
+        if !self.caps.is_empty() {
+            self.ledger.settled.notify_waiters();
+        }
+    }
+}

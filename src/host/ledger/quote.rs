@@ -1,0 +1,111 @@
+//! The most that one call can use, and how much of a budget it is given.
+
+use crate::flow::Budget;
+use crate::interpret::{Chat, FailureKind, Stop};
+use crate::journal::Amount;
+use crate::model::{CacheWrites, OutputLimits, Route, Tokens};
+
+/// Far below the price of a token, and above the error of adding floats.
+const ROUNDING_USD: f64 = 1e-10;
+/// The calls in flight together reserve about one part in this many of a budget, so an outage costs little of it.
+const PARTS: u64 = 8;
+/// Most replies are shorter than this, so a share is no smaller while the budget can spare it.
+const USUAL_REPLY: u64 = 1024;
+/// A smaller share than this is not worth a call.
+const LEAST_SHARE: u64 = 32;
+/// By how much a limit grows after it has cut a reply off.
+const GROWTH: u64 = 4;
+
+/// The worst case of one call, for any length of its reply.
+pub(super) struct Quote {
+    input_tokens: u64,
+    input_usd: f64,
+    usd_per_output_token: f64,
+}
+
+impl Quote {
+    pub fn new(chat: &Chat<'_>, route: &Route) -> Result<Self, Stop> {
+        let input_tokens = chat.request.most_input_tokens();
+        let mut quote = Self { input_tokens, input_usd: 0.0, usd_per_output_token: 0.0 };
+        if chat.caps.iter().any(|cap| cap.budget.usd.is_some()) {
+            // At worst the provider writes the whole prompt to its cache, for an hour if `extra` asks for that.
+            let writes = match chat.request.extra.get("cache_control").is_some_and(|mark| mark["ttl"] == "1h") {
+                true => CacheWrites { short: 0, long: input_tokens },
+                false => CacheWrites { short: input_tokens, long: 0 },
+            };
+            let cost = |output, writes| route.cost(Tokens { input: input_tokens, cached_input: 0, output }, writes);
+            let unknown = || FailureKind::Budget.stop(unpriced(&chat.request.model));
+            let fresh = cost(0, CacheWrites::default()).ok_or_else(unknown)?;
+            quote.input_usd = cost(0, writes).ok_or_else(unknown)?.max(fresh);
+            quote.usd_per_output_token = (cost(1000, CacheWrites::default()).ok_or_else(unknown)? - fresh) / 1000.0;
+        }
+        Ok(quote)
+    }
+
+    pub fn amount(&self, output: u64) -> Amount {
+        Amount {
+            usd: self.input_usd + self.usd_per_output_token * output as f64,
+            tokens: self.input_tokens.saturating_add(output),
+            calls: 1,
+        }
+    }
+
+    /// The most output tokens that what is left after `used` pays for; `None` if it does not pay for the prompt.
+    pub fn affordable(&self, budget: Budget, used: Amount) -> Option<u64> {
+        let by_tokens = budget
+            .tokens
+            .map_or(Some(u64::MAX), |most| most.checked_sub(used.tokens)?.checked_sub(self.input_tokens))?;
+        let by_usd = budget.usd.map_or(Some(u64::MAX), |most| {
+            let room = most - used.usd - self.input_usd + ROUNDING_USD;
+            (room > 0.0).then(|| (room / self.usd_per_output_token) as u64)
+        })?;
+        budget.calls.is_none_or(|most| used.calls < most).then_some(by_tokens.min(by_usd))
+    }
+
+    /// The output tokens of `budget` that a first attempt reserves, when `width` calls may run at once under it.
+    pub fn share(&self, budget: Budget, used: Amount, width: u64) -> u64 {
+        let most = self.affordable(budget, used).unwrap_or(0);
+        // Nothing is kept back for calls that the budget would not allow anyway.
+        let calls_left = budget.calls.map_or(u64::MAX, |most| most.saturating_sub(used.calls).max(1));
+        let one_part_in = |parts: u64| most / parts.min(calls_left);
+        let usual = USUAL_REPLY.min(one_part_in(width.saturating_mul(2).max(4)));
+        // Asking again pays for the prompt again, so a share that is cheaper than the prompt would save little.
+        let as_dear_as_prompt = match budget.tokens {
+            Some(_) => self.input_tokens,
+            None => (self.input_usd / self.usd_per_output_token) as u64,
+        };
+        one_part_in(PARTS.saturating_mul(width)).max(usual).max(as_dear_as_prompt).max(LEAST_SHARE)
+    }
+}
+
+/// The token limit of a call that has none of its own.
+///
+/// `affordable` is all that its budgets can pay for, and `share` its share of that. `longest` is the longest reply
+/// that its node has had, and `outgrown` a limit that has cut this very reply off.
+pub(super) fn token_limit(
+    affordable: u64,
+    share: u64,
+    longest: Option<u64>,
+    outgrown: Option<u64>,
+    limits: OutputLimits,
+) -> u64 {
+    let wanted = match (outgrown, longest) {
+        // One step more would leave too little for another, so it takes all.
+        (Some(limit), _) if limit.saturating_mul(2 * GROWTH) > affordable => {
+            affordable.min(limit.saturating_mul(2 * GROWTH))
+        }
+        (Some(limit), _) => limit * GROWTH,
+        (None, Some(longest)) => {
+            let ample = longest.saturating_mul(2 * GROWTH).max(GROWTH * USUAL_REPLY);
+            share.min(ample).min(limits.usual).max(longest.saturating_mul(2))
+        }
+        (None, None) => share.min(limits.usual),
+    };
+    wanted.min(affordable).min(limits.most.unwrap_or(u64::MAX)).max(limits.least)
+}
+
+pub(crate) fn unpriced(model: &str) -> String {
+    format!(
+        "a budget in dollars needs the price of `{model}`, which is not known; give it under `prices`, or budget `tokens` or `calls`"
+    )
+}

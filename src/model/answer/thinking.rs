@@ -1,0 +1,100 @@
+//! Thinking that a server leaves at the start of a reply's text, between tags.
+
+use std::mem::take;
+
+use crate::model::Request;
+
+/// How models open and close their thinking.
+const TAGS: &[(&str, &str)] = &[
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+    ("<|channel>thought", "<channel|>"),
+];
+/// Prompts ask for these tags too. What a prompt asked for is part of the answer.
+const ORDINARY_WORDS: [&str; 3] = ["<thinking>", "<thought>", "<reasoning>"];
+
+/// Takes a text piece by piece, and gives out what follows the thinking.
+pub(super) struct ThinkingFilter<'a> {
+    request: &'a Request,
+    position: Position,
+    /// Text of which it is not yet known whether it is a tag.
+    held: String,
+    pub thoughts: String,
+}
+
+#[derive(Clone, Copy)]
+enum Position {
+    Start,
+    /// Before this closing tag.
+    Inside(&'static str),
+    AfterThinking,
+    InAnswer,
+}
+
+impl<'a> ThinkingFilter<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        Self { request, position: Position::Start, held: String::new(), thoughts: String::new() }
+    }
+
+    /// Adds a piece, and gives the new text of the answer.
+    pub fn push(&mut self, piece: &str) -> String {
+        self.held.push_str(piece);
+        loop {
+            match self.position {
+                Position::InAnswer => return take(&mut self.held),
+                Position::Inside(closing) => {
+                    let Some((thought, rest)) = self.held.split_once(closing) else {
+                        let sure = self.held.floor_char_boundary(self.held.len().saturating_sub(closing.len()));
+                        self.thoughts.extend(self.held.drain(..sure));
+                        return String::new();
+                    };
+                    self.thoughts.push_str(thought);
+                    (self.held, self.position) = (rest.into(), Position::AfterThinking);
+                }
+                Position::Start | Position::AfterThinking => {
+                    if matches!(self.position, Position::AfterThinking) {
+                        self.held = self.held.trim_start().into();
+                    }
+                    let start = self.held.trim_start();
+                    let is_asked_for = |opening| ORDINARY_WORDS.contains(&opening) && self.request.contains(opening);
+                    match TAGS.iter().find(|(opening, _)| start.starts_with(opening) && !is_asked_for(opening)) {
+                        Some((opening, closing)) => {
+                            (self.held, self.position) = (start[opening.len()..].into(), Position::Inside(closing));
+                        }
+                        None if TAGS.iter().any(|(opening, _)| opening.starts_with(start)) => return String::new(),
+                        None => self.position = Position::InAnswer,
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives what was held back, once the text has ended. Thinking that was never closed is no answer.
+    pub fn flush(&mut self) -> String {
+        if matches!(self.position, Position::Inside(_)) {
+            self.thoughts.push_str(&take(&mut self.held));
+        }
+        take(&mut self.held)
+    }
+}
+
+/// The thinking of a reply that has only the closing tag, and the rest of it.
+///
+/// Some chat templates write `<think>` into the prompt. A reply that merely talks about the tag is left whole.
+pub(super) fn split_unopened<'t>(text: &'t str, request: &Request) -> (&'t str, &'t str) {
+    let (opening, closing) = TAGS[0];
+    let is_thinking = |(before, _): &(&str, &str)| {
+        let is_quoted = before.ends_with(['`', '"', '\'']) || before.matches("```").count() % 2 == 1;
+        let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        !(before.contains(opening) || is_quoted || request.contains(closing) || is_json())
+    };
+    text.split_once(closing).filter(is_thinking).map_or(("", text), |(thinking, rest)| (thinking, rest.trim_start()))
+}

@@ -1,0 +1,91 @@
+//! Learns what a model does not accept from the errors that name it, for models that the catalogue lacks.
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{ApiError, Call};
+use crate::data::Digest;
+use crate::flow::Protocol;
+use crate::model::ModelErrorKind;
+use crate::model::catalog::Setting;
+
+/// A part of a request that a server refused, and that the request can do without.
+#[derive(Clone, PartialEq)]
+pub(super) enum Refusal {
+    /// With its value, since the model may take another.
+    Setting(Setting, Value),
+    /// By the digest of the schema.
+    Schema(Digest),
+    /// It wants `max_completion_tokens`.
+    MaxTokens,
+    /// It takes tools only through Responses.
+    ToolsInChat,
+    /// The server, such as a gateway, has only Chat Completions.
+    Responses,
+}
+
+/// What one model on one server has refused.
+#[derive(Default)]
+pub(in crate::model) struct Refusals(Mutex<Vec<Refusal>>);
+
+impl Refusals {
+    pub(super) fn known(&self) -> Vec<Refusal> {
+        self.0.lock().clone()
+    }
+
+    pub(super) fn learn(&self, refusals: Vec<Refusal>) {
+        for refusal in refusals {
+            let mut known = self.0.lock();
+            if !known.contains(&refusal) {
+                known.push(refusal);
+            }
+        }
+    }
+}
+
+/// The part of `call` that `error` names.
+pub(super) fn named_by(error: &ApiError, call: &Call<'_>) -> Option<Refusal> {
+    let (status, details) = error.answer.as_deref()?;
+    let (code, request) = (details["code"].as_str().unwrap_or_default(), call.request);
+    let is_inferred = call.endpoint.protocol.is_none() && call.endpoint.provider.protocol == Protocol::Chat;
+    if matches!(status, 404 | 405) && is_inferred && call.protocol == Protocol::Responses && code != "model_not_found" {
+        return Some(Refusal::Responses);
+    }
+    // A number out of its range is the user's mistake, and no limit of the model's.
+    let is_out_of_range = code.ends_with("_max_value") || code.ends_with("_min_value");
+    if !matches!(status, 400 | 422) || error.error.kind != ModelErrorKind::Rejected || is_out_of_range {
+        return None;
+    }
+    let message = &error.error.message;
+    let named = details["param"].as_str().filter(|param| !param.is_empty()).unwrap_or(message).to_lowercase();
+    let words: Vec<_> = named.split(|character: char| !character.is_alphanumeric() && character != '_').collect();
+    let names = |any: &[&str]| any.iter().any(|word| words.contains(word));
+    let is_chat = call.protocol == Protocol::Chat;
+    if is_chat && is_inferred && !request.tools.is_empty() && message.contains("/v1/responses") {
+        return Some(Refusal::ToolsInChat);
+    }
+    if is_chat
+        && !call.max_completion_tokens
+        && request.max_tokens.is_some()
+        && message.contains("max_completion_tokens")
+    {
+        return Some(Refusal::MaxTokens);
+    }
+    // Some models refuse only `temperature` and `top_p` together, and then `top_p` is the one to go.
+    let settings: [(_, Value, &[_]); 5] = [
+        (Setting::TopP, json!(call.top_p), &["top_p"]),
+        (Setting::Temperature, json!(call.temperature), &["temperature"]),
+        (Setting::Seed, json!(call.seed), &["seed", "random_seed"]),
+        (Setting::Stop, json!((!call.stop.is_empty()).then_some(&call.stop)), &["stop", "stop_sequences"]),
+        (
+            Setting::Effort,
+            json!(call.effort),
+            &["effort", "reasoning_effort", "reasoningeffort", "reasoning", "thinking"],
+        ),
+    ];
+    let setting = settings.into_iter().find(|(_, value, words)| !value.is_null() && names(words));
+    setting.map(|(setting, value, _)| Refusal::Setting(setting, value)).or_else(|| {
+        let names_schema = names(&["response_format", "json_schema", "schema", "format", "grammar"]);
+        Some(Refusal::Schema(Digest::of(request.schema.as_deref().filter(|_| call.schema.is_some() && names_schema)?)))
+    })
+}
