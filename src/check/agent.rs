@@ -95,7 +95,7 @@ impl Checker<'_> {
             system: settings.system.map(|text| self.template(&text, place(own.system.is_some()), "system")),
             instruction: None,
             tools: self.tools(&settings.tools.unwrap_or_default(), place(own.tools.is_some())),
-            most_tool_rounds: settings.max_tool_iterations.unwrap_or(10) as usize,
+            max_tool_rounds: settings.max_tool_iterations.unwrap_or(10) as usize,
             output,
             allows_truncated: settings.allow_truncated == Some(true),
         }

@@ -129,7 +129,7 @@ impl Checker<'_> {
         if builtin == Builtin::Http && at.names.allowed.is_none() {
             granted.secret_headers = self.secret_headers(&argument["headers"], at);
         }
-        if at.names.allowed.is_some() || self.is_guest && builtin != Builtin::Embed {
+        if at.names.allowed.is_some() || self.is_untrusted && builtin != Builtin::Embed {
             return;
         }
         let written = argument.get(builtin.main_field()).unwrap_or(argument).as_str().unwrap_or_default();
@@ -179,8 +179,8 @@ impl Checker<'_> {
             if texts.iter().all(|text| !text.contains("${")) {
                 return None;
             }
-            if self.is_guest {
-                self.refuse_guest(at, &field, "read a variable by `${NAME}`");
+            if self.is_untrusted {
+                self.refuse_untrusted(at, &field, "read a variable by `${NAME}`");
             }
             texts.iter().for_each(|text| self.needs.note_secrets(text));
             self.need_variables(texts, at, &field);
@@ -240,7 +240,7 @@ impl Checker<'_> {
     fn func_py(&self, at: &At) -> Vec<std::path::PathBuf> {
         let mut files = vec![self.registry.working_folder().join("func.py"), at.origin.folder().join("func.py")];
         files.dedup();
-        files.retain(|file| !self.is_guest && file.is_file() && at.names.allowed.is_none());
+        files.retain(|file| !self.is_untrusted && file.is_file() && at.names.allowed.is_none());
         files
     }
 

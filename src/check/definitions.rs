@@ -22,7 +22,7 @@ impl Checker<'_> {
             self.error(&here, "", "a written flow is one node, and defines nothing");
             return outer.clone();
         }
-        self.guest_document(document, &here);
+        self.untrusted_document(document, &here);
         let folder = document.origin.folder();
         let mut names = outer.names.layer();
         let is_replaced = outer.depth <= names.root_depth || self.registry.is_format_1;
@@ -155,8 +155,8 @@ impl Checker<'_> {
             env: spec.env.clone().into_iter().collect(),
         };
         let callee = match (&spec.command, &spec.python, &spec.mcp, &spec.builtin) {
-            (Some(_), ..) | (_, Some(_), ..) if self.is_guest => {
-                self.refuse_guest(at, "", "define a command or a Python function");
+            (Some(_), ..) | (_, Some(_), ..) if self.is_untrusted => {
+                self.refuse_untrusted(at, "", "define a command or a Python function");
                 None
             }
             (Some(words), None, None, None) => {

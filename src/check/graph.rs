@@ -30,7 +30,7 @@ impl Checker<'_> {
         if let Some(&index) = members.index_of.get("end") {
             self.error(&members.places[index], "name", "`end` ends a graph, so no node of one can have that name");
         }
-        let most_steps = self.count(graph.max_steps.as_ref(), 1, at, "max_steps").unwrap_or(Count::Fixed(25));
+        let max_steps = self.count(graph.max_steps.as_ref(), 1, at, "max_steps").unwrap_or(Count::Fixed(25));
         let state = self.state(graph.state.as_ref(), at);
         let problems = self.problems.len();
         let start = graph.start.as_ref().and_then(|name| self.target(name, &members, at, "start")).unwrap_or(0);
@@ -60,7 +60,7 @@ impl Checker<'_> {
                 *schema = Schema::compile(&json!({ "if": { "type": "object" }, "else": { "enum": actions } })).ok();
             }
         }
-        Node::Graph(tree::Graph { nodes, start, state, most_steps }.into())
+        Node::Graph(tree::Graph { nodes, start, state, max_steps }.into())
     }
 
     fn route(&mut self, graph: &Graph, index: usize, start: usize, members: &Members<'_>) -> Route {

@@ -6,7 +6,6 @@ mod call;
 mod dag;
 mod definitions;
 mod graph;
-mod guest;
 mod keywords;
 mod models;
 mod names;
@@ -14,11 +13,12 @@ mod needs;
 mod patterns;
 mod plan;
 mod reach;
-mod reuse;
 mod steps;
 mod templates;
 pub(crate) mod tree;
 pub(crate) mod triggers;
+mod untrusted;
+mod use_file;
 mod wrappers;
 
 use std::collections::HashMap;
@@ -39,7 +39,7 @@ use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
 use crate::load::Loaded;
 use crate::model::Router;
 use crate::registry::{Registry, python};
-use crate::source::{Diagnostic, Diagnostics, MOST_SHOWN, Source};
+use crate::source::{Diagnostic, Diagnostics, MAX_SHOWN, Source};
 use at::{At, Has};
 use names::Names;
 use steps::Steps;
@@ -116,7 +116,7 @@ pub(crate) fn used_files(flow: &Flow, registry: &Registry) -> Vec<Arc<Source>> {
 struct Checker<'a> {
     registry: &'a Registry,
     /// Whether somebody else submitted what is being checked.
-    is_guest: bool,
+    is_untrusted: bool,
     model_choice: crate::registry::ModelChoice,
     problems: Vec<Diagnostic>,
     /// The nodes that did not load whole.
@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
     fn new(registry: &'a Registry) -> Self {
         Self {
             registry,
-            is_guest: registry.hosting.is_some(),
+            is_untrusted: registry.hosting.is_some(),
             model_choice: registry.model_choice(),
             problems: Vec::new(),
             faulty: Default::default(),
@@ -191,13 +191,13 @@ impl<'a> Checker<'a> {
         }
         let (mut budget, mut description, mut triggers) = (Budget::default(), None, IndexMap::new());
         for (index, document) in documents.into_iter().enumerate() {
-            self.is_guest = self.registry.hosting.is_some_and(|own| index >= own);
+            self.is_untrusted = self.registry.hosting.is_some_and(|own| index >= own);
             at = self.document(document, &at);
             budget = document.budget.unwrap_or_default().or(budget);
             description = document.description.clone().or(description);
             triggers.extend(document.triggers.clone());
         }
-        self.is_guest = self.registry.hosting.is_some();
+        self.is_untrusted = self.registry.hosting.is_some();
         let root = self.step(flow, &at, at.path.clone());
         let (registry, input_schema) = (self.registry.clone(), at.names.input_schema.clone());
         self.providers.extend(registry.providers.clone());
@@ -290,7 +290,7 @@ impl<'a> Checker<'a> {
             Flow::ForEach(for_each) => self.for_each(for_each, at),
             Flow::Dag(dag) => self.dag(dag, at),
             Flow::Graph(graph) => self.graph(graph, at),
-            Flow::Use(used) => self.reuse(used, at),
+            Flow::Use(used) => self.use_file(used, at),
             Flow::Plan(plan) => self.plan(plan, at),
             wrapper => self.wrapper(wrapper, at),
         })
@@ -318,7 +318,7 @@ impl<'a> Checker<'a> {
 
     /// Whether there are more mistakes than are shown. Each costs a search for a near name, so the rest are not sought.
     fn is_swamped(&self) -> bool {
-        self.errors > MOST_SHOWN
+        self.errors > MAX_SHOWN
     }
 
     fn warning(&mut self, at: &At, field: &str, message: impl Into<String>) -> &mut Diagnostic {

@@ -10,8 +10,8 @@ use crate::data::Schema;
 use crate::data::text::nearest;
 use crate::flow::{Agent, Flow, KINDS, Role};
 use crate::registry::access::Access;
-use crate::registry::builtin::{BUILTINS, Builtin, Granted};
-use crate::registry::{Callee, CustomAgent, Entry, Server};
+use crate::registry::builtin::{BUILTINS, Builtin, BuiltinUse};
+use crate::registry::{Callee, CustomAgent, Registered, Server};
 
 /// One layer. All but its definitions is inherited by the next.
 #[derive(Clone, Default)]
@@ -139,12 +139,12 @@ impl Checker<'_> {
                 }
             }
             None => match self.registry.entries.get(name) {
-                Some(Entry::Agent(agent)) => Meaning::Agent(
+                Some(Registered::Agent(agent)) => Meaning::Agent(
                     agent.clone(),
                     at.with(|at| at.names = Arc::new(Names { allowed: None, ..at.names.layer() })),
                 ),
-                Some(Entry::Function(callee)) => Meaning::Function(callee.clone()),
-                Some(Entry::Custom(body)) => Meaning::Custom(body.clone()),
+                Some(Registered::Function(callee)) => Meaning::Function(callee.clone()),
+                Some(Registered::Custom(body)) => Meaning::Custom(body.clone()),
                 None => {
                     let (server, tool) = name.split_once('.')?;
                     let Meaning::Server(server) = self.defined(server, at)? else { return None };
@@ -162,11 +162,11 @@ impl Checker<'_> {
             .origin
             .source()
             .map(|source| source.folder().to_owned())
-            .filter(|folder| !self.is_guest && folder.is_dir())
+            .filter(|folder| !self.is_untrusted && folder.is_dir())
             .unwrap_or(working_folder.clone());
         let mut access = (*at.names.access).clone();
-        access.read.extend([folder.clone(), working_folder].into_iter().filter(|_| !self.is_guest));
-        Granted { builtin, folder, access: access.into(), secret_headers: Vec::new() }
+        access.read.extend([folder.clone(), working_folder].into_iter().filter(|_| !self.is_untrusted));
+        BuiltinUse { builtin, folder, access: access.into(), secret_headers: Vec::new() }
             .callee(name, self.registry.allows_host_code)
     }
 

@@ -98,10 +98,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn optimize(&mut self, optimize: &Optimize, at: &At) -> Node {
-        let most_attempts =
+        let max_attempts =
             self.count(optimize.max_iterations.as_ref(), 1, at, "max_iterations").unwrap_or(Count::Fixed(3));
         let inside = at.with(|at| at.has.attempt = true);
-        let rerun_by = if matches!(most_attempts, Count::Fixed(1)) { at.rerun_by } else { Some("`optimize`") };
+        let rerun_by = if matches!(max_attempts, Count::Fixed(1)) { at.rerun_by } else { Some("`optimize`") };
         let body = self.step(&optimize.input, &At { rerun_by, ..inside.clone() }, at.path.field("input"));
         let Optimize { criteria, until, judge, model, .. } = optimize;
         let mut judge = self.judge(
@@ -117,13 +117,8 @@ impl Checker<'_> {
             judge_by_exit_status(&mut step.body);
         }
         Node::Optimize(
-            tree::Optimize {
-                body,
-                judge,
-                most_attempts,
-                yields_last: optimize.on_exhausted == Some(OnExhausted::Last),
-            }
-            .into(),
+            tree::Optimize { body, judge, max_attempts, yields_last: optimize.on_exhausted == Some(OnExhausted::Last) }
+                .into(),
         )
     }
 

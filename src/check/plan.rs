@@ -48,12 +48,12 @@ impl Checker<'_> {
         let names = Names { allowed: Some(plan.agents.clone()), scope: self.steps.fresh_id(), ..at.names.layer() };
         let planner =
             Planner { catalogue, at: At { names: names.into(), has: Has::default(), rerun_by: None, ..at.clone() } };
-        let most_nodes = self.count(plan.max_nodes.as_ref(), 1, at, "max_nodes").unwrap_or(Count::Fixed(20));
+        let max_nodes = self.count(plan.max_nodes.as_ref(), 1, at, "max_nodes").unwrap_or(Count::Fixed(20));
         Node::Plan(
             tree::Plan {
                 goal: self.template(&plan.input, at, "input"),
                 model: self.model(plan.model.as_ref(), at),
-                most_nodes,
+                max_nodes,
                 planner,
                 is_run: plan.run != Some(false),
             }
@@ -81,13 +81,13 @@ impl Planner {
     }
 
     /// The flow that `text` spells, or the checker's messages.
-    pub fn check(&self, text: String, most_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
+    pub fn check(&self, text: String, max_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
         let loaded = load(&Source::at(self.at.origin.folder().join("plan.json"), "the written flow".into(), text))?;
         let mut checker = Checker::new(registry);
         checker.adopt(&loaded);
         let root = checker.step(&loaded.flow, &self.at, self.at.path.field("flow"));
-        if checker.nodes > most_nodes {
-            let message = format!("the flow has {} nodes, and `max_nodes` is {most_nodes}", checker.nodes);
+        if checker.nodes > max_nodes {
+            let message = format!("the flow has {} nodes, and `max_nodes` is {max_nodes}", checker.nodes);
             checker.problems.push(crate::source::Diagnostic::error(message));
         }
         checker.verdict().map(|_| root)

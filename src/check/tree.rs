@@ -168,7 +168,7 @@ pub(crate) struct Agent {
     pub system: Option<Template>,
     pub instruction: Option<Template>,
     pub tools: Vec<Tools>,
-    pub most_tool_rounds: usize,
+    pub max_tool_rounds: usize,
     pub output: Option<Schema>,
     pub attachments: Vec<Function>,
     pub allows_truncated: bool,
@@ -256,7 +256,7 @@ pub(crate) enum Judge {
 pub(crate) struct Optimize {
     pub body: Step,
     pub judge: Judge,
-    pub most_attempts: Count,
+    pub max_attempts: Count,
     pub yields_last: bool,
 }
 
@@ -295,7 +295,7 @@ pub(crate) struct Graph {
     pub nodes: Vec<(Step, Route)>,
     pub start: usize,
     pub state: Option<JsonTemplate>,
-    pub most_steps: Count,
+    pub max_steps: Count,
 }
 
 /// Where a graph goes after a node. `None` is the end.
@@ -333,7 +333,7 @@ pub(crate) struct Role {
 pub(crate) struct Plan {
     pub goal: Template,
     pub model: String,
-    pub most_nodes: Count,
+    pub max_nodes: Count,
     pub planner: Planner,
     pub is_run: bool,
 }

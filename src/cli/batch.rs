@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::arguments::{self, Common};
 use super::run::{absolute, conclude, job, set_up};
-use super::{Exit, Outcome, Refusal, output, progress};
+use super::{CliError, Exit, Outcome, output, progress};
 use crate::Store;
 use crate::batch::{Counts, Finished, Rows};
 use crate::check::Checked;
@@ -83,7 +83,7 @@ impl<'a> Batch<'a> {
         flow: &'a Checked,
         mut options: Options,
         common: &Common,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, CliError> {
         let start = Instant::now();
         output::diagnostics(flow.warnings());
         let rows = Rows::open(&files.rows, flow.input_schema.as_ref())?;
@@ -92,8 +92,8 @@ impl<'a> Batch<'a> {
                 format!("cannot write {}: it is a folder, or its folder does not exist", files.out.display()).into()
             );
         }
-        if let Start::Reopened(journal, past) = &options.start {
-            Finished::new(journal, past.rows.clone())?.check_unmoved(&rows, &past.begun)?;
+        if let Start::Reopened(journal, journal_state) = &options.start {
+            Finished::new(journal, journal_state.rows.clone())?.check_unmoved(&rows, &journal_state.begun)?;
         }
         options.keep = Keep::None;
         let bar = set_up(&mut options, common).then(|| {

@@ -6,7 +6,7 @@ use super::{Exit, Outcome, output};
 use crate::data::text::count;
 use crate::load::load;
 use crate::model::Catalog;
-use crate::render::most_calls;
+use crate::render::max_calls;
 use crate::run::Job;
 use crate::source::{Diagnostics, Source};
 use crate::{Registry, Store};
@@ -18,7 +18,7 @@ pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf], store: &Store) -> Out
         match Job::new(file, agents).and_then(|job| job.check(registry.clone())) {
             Ok((_, checked)) => {
                 output::diagnostics(checked.warnings());
-                let calls = most_calls(&checked).map_or(String::new(), |most| match most {
+                let calls = max_calls(&checked).map_or(String::new(), |most| match most {
                     0 => ", no model calls".into(),
                     most => format!(", at most {}", count(most, "model call")),
                 });

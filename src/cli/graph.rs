@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{Exit, Outcome, Refusal, output};
+use super::{CliError, Exit, Outcome, output};
 use crate::check::sketch;
 use crate::load::load;
 use crate::render::{Figure, mark, outline};
 use crate::run::Job;
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 use crate::{Registry, Store};
 
 #[derive(Args)]
@@ -57,9 +57,9 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
     if format == Format::Png && arguments.out.is_none() && std::io::stdout().is_terminal() {
         return Err("a PNG is not for the terminal: give --out FILE".to_owned().into());
     }
-    let story = arguments.run.as_ref().map(|id| Story::read(store, id)).transpose()?;
-    let job = match &story {
-        Some(story) => Job::of(&story.past).map_err(|cause| match story.past.setup.job {
+    let trace = arguments.run.as_ref().map(|id| Trace::read(store, id)).transpose()?;
+    let job = match &trace {
+        Some(trace) => Job::of(&trace.journal_state).map_err(|cause| match trace.journal_state.setup.job {
             Some(_) => cause,
             None => {
                 "a Rust program started this run, so its flow is not stored; `nestflow show` lists its steps".into()
@@ -71,7 +71,7 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
         return Err("this run is a batch, which stores no steps to draw; `--out` has its rows".to_owned().into());
     }
     let (mut figure, exit) = figure(&job)?;
-    story.iter().for_each(|story| mark(&mut figure, story));
+    trace.iter().for_each(|trace| mark(&mut figure, trace));
     let bytes = match format {
         Format::Text => figure.to_text().into_bytes(),
         Format::Mermaid => figure.to_mermaid().into_bytes(),
@@ -97,7 +97,7 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
 }
 
 /// A flow with mistakes is drawn too, as far as it loads, and they are reported.
-fn figure(job: &Job) -> Result<(Figure, Exit), Refusal> {
+fn figure(job: &Job) -> Result<(Figure, Exit), CliError> {
     match job.check(Registry::new()) {
         Ok((_, checked)) => Ok((outline(&checked.root), Exit::Succeeded)),
         Err(problems) => {

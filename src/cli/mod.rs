@@ -11,8 +11,8 @@ mod mcp;
 mod models;
 mod new;
 mod output;
-mod person;
 mod progress;
+mod questions;
 mod run;
 mod runs;
 #[cfg(feature = "server")]
@@ -30,7 +30,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 use crate::source::{Diagnostic, Diagnostics};
 use crate::{Flow, Store};
 use arguments::{Arguments, Command};
@@ -49,29 +49,29 @@ enum Exit {
 }
 
 /// Why a command did not start.
-struct Refusal(Diagnostics);
+struct CliError(Diagnostics);
 
-type Outcome = Result<Exit, Refusal>;
+type Outcome = Result<Exit, CliError>;
 
-impl From<Diagnostics> for Refusal {
+impl From<Diagnostics> for CliError {
     fn from(diagnostics: Diagnostics) -> Self {
         Self(diagnostics)
     }
 }
 
-impl From<Diagnostic> for Refusal {
+impl From<Diagnostic> for CliError {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(diagnostic.into())
     }
 }
 
-impl From<String> for Refusal {
+impl From<String> for CliError {
     fn from(message: String) -> Self {
         Diagnostic::error(message).into()
     }
 }
 
-impl From<crate::Error> for Refusal {
+impl From<crate::Error> for CliError {
     fn from(error: crate::Error) -> Self {
         if let crate::Error::Invalid(diagnostics) = error { Self(diagnostics) } else { error.to_string().into() }
     }
@@ -81,7 +81,7 @@ impl From<crate::Error> for Refusal {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let _logs = logs::start(arguments.log);
-    let exit = dispatch(arguments.command).unwrap_or_else(|Refusal(diagnostics)| {
+    let exit = dispatch(arguments.command).unwrap_or_else(|CliError(diagnostics)| {
         output::diagnostics(&diagnostics);
         Exit::Refused
     });
@@ -111,7 +111,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Schema { .. } => Ok(output::text(format!("{:#}", Flow::file_schema()))),
         Command::Graph(arguments) => graph::draw(&arguments, &store),
         Command::Runs(arguments) => runs::list(&arguments, &store),
-        Command::Show { run, json, .. } => Ok(show::show(&Story::read(&store, &run)?, json)),
+        Command::Show { run, json, .. } => Ok(show::show(&Trace::read(&store, &run)?, json)),
         Command::Prune(arguments) => runs::prune(&arguments, &store),
         #[cfg(feature = "server")]
         Command::Serve(arguments) => serve::serve(arguments, store),

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::{Exit, Outcome, Refusal, output, run};
+use super::{CliError, Exit, Outcome, output, run};
 use crate::data::text::{inert, suggest};
 use crate::flow::plan;
 use crate::load::{PATTERN_TESTS, PATTERNS};
@@ -102,7 +102,7 @@ async fn from_description(folder: &Path, description: &str, arguments: &New) -> 
     Ok(Exit::Succeeded)
 }
 
-fn vacant(folder: &Path, names: &[&str]) -> Result<(), Refusal> {
+fn vacant(folder: &Path, names: &[&str]) -> Result<(), CliError> {
     if folder.exists() && !folder.is_dir() {
         return Err(format!("{} is not a folder", folder.display()).into());
     }

@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 
 use super::output;
 use crate::data::text::inert;
-use crate::run::{Options, trace};
+use crate::run::{Options, trace_text};
 use crate::{Event, Outcome, StepId, Usage};
 
 /// How many ended children of a step stay in view.
 const ENDED_SHOWN: usize = 6;
 const TEXT_LINES: usize = 6;
 /// Bounds the work of an event in a very wide run.
-const MOST_NODES: usize = 400;
+const MAX_NODES: usize = 400;
 
 /// What is on the terminal now, for anything else that writes there.
 static SHOWN: OnceLock<ProgressBar> = OnceLock::new();
@@ -131,14 +131,15 @@ impl Tree {
     }
 
     /// Where the nodes beneath the one `at` end.
-    fn past(&self, at: usize) -> usize {
+    fn journal_state(&self, at: usize) -> usize {
         at + 1 + self.nodes[at + 1..].iter().take_while(|node| node.depth > self.nodes[at].depth).count()
     }
 
     fn insert(&mut self, id: &StepId) {
-        let (at, depth) =
-            self.innermost(&id.path).map_or((0, 0), |parent| (self.past(parent), self.nodes[parent].depth + 1));
-        if self.nodes.len() < MOST_NODES {
+        let (at, depth) = self
+            .innermost(&id.path)
+            .map_or((0, 0), |parent| (self.journal_state(parent), self.nodes[parent].depth + 1));
+        if self.nodes.len() < MAX_NODES {
             let (end, usage, note, text, folded) = Default::default();
             self.nodes
                 .insert(at, Node { id: id.clone(), depth, start: Instant::now(), end, usage, note, text, folded });
@@ -149,18 +150,18 @@ impl Tree {
         let Some(at) = self.innermost(&id.path).filter(|at| self.nodes[*at].id.path.is_within(&id.path)) else {
             return;
         };
-        let (depth, past) = (self.nodes[at].depth, self.past(at));
+        let (depth, journal_state) = (self.nodes[at].depth, self.journal_state(at));
         // Once a step deep down has its value, how it got there is noise. What was cancelled goes too.
         let folds = depth > 1 && matches!(outcome, Outcome::Value(_));
-        self.nodes.extract_if(at + 1..past, |node| folds || node.end.is_none()).for_each(drop);
+        self.nodes.extract_if(at + 1..journal_state, |node| folds || node.end.is_none()).for_each(drop);
         (self.nodes[at].end, self.nodes[at].text) = (Some((outcome, elapsed)), String::new());
         self.nodes[at].folded *= usize::from(!folds);
         let Some(parent) = self.nodes[..at].iter().rposition(|node| node.depth < depth) else { return };
-        let ended: Vec<_> = (parent + 1..self.past(parent))
+        let ended: Vec<_> = (parent + 1..self.journal_state(parent))
             .filter(|child| self.nodes[*child].depth == depth && self.nodes[*child].end.is_some())
             .collect();
         if ended.len() > ENDED_SHOWN {
-            self.nodes.drain(ended[0]..self.past(ended[0]));
+            self.nodes.drain(ended[0]..self.journal_state(ended[0]));
             self.nodes[parent].folded += 1;
         }
     }
@@ -173,7 +174,7 @@ impl Tree {
         for node in &self.nodes {
             parents.truncate(node.depth);
             let path = node.id.path.to_string();
-            lines.push(node.line(&trace::place(&path, parents.last().map_or("", String::as_str)), spinner));
+            lines.push(node.line(&trace_text::place(&path, parents.last().map_or("", String::as_str)), spinner));
             lines.extend((node.folded > 0).then(|| {
                 format!(
                     "{}  {}",
@@ -218,7 +219,7 @@ impl Node {
         let facts =
             [Some(time), (self.usage.calls > 0).then(|| self.usage.to_string()), self.note.lines().next().map(inert)];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let label = inert(&trace::label(place, self.id.name(), self.id.agent()));
+        let label = inert(&trace_text::label(place, self.id.name(), self.id.agent()));
         format!("{}{} {label}  {}", "  ".repeat(self.depth), mark.for_stderr(), style(facts).for_stderr().dim())
     }
 }

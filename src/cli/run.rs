@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::arguments::{self, Common};
 use super::interactions::Interactions;
 use super::progress::Progress;
-use super::{Exit, Outcome, Refusal, batch, logs, output, person};
+use super::{CliError, Exit, Outcome, batch, logs, output, questions};
 use crate::batch::read_input;
 use crate::data::Data;
 use crate::data::text::{excerpt, inert};
@@ -29,13 +29,13 @@ pub(super) async fn start(arguments::Run { input, job: arguments }: arguments::R
 }
 
 pub(super) async fn resume(mut arguments: arguments::Resume, store: &Store) -> Outcome {
-    let (journal, past) = store.reopen(&arguments.run)?;
-    let mut job = Job::of(&past)?;
+    let (journal, journal_state) = store.reopen(&arguments.run)?;
+    let mut job = Job::of(&journal_state)?;
     job.approves_all |= arguments.yes;
     let mut prepared = job.prepare(store)?;
-    prepared.options.answers.extend(answer(&arguments, &past.waiting)?);
+    prepared.options.answers.extend(answer(&arguments, &journal_state.waiting)?);
     prepared.options.raised.extend(arguments.take_raised());
-    prepared.options.start = Start::Reopened(journal, past.into());
+    prepared.options.start = Start::Reopened(journal, journal_state.into());
     match &job.batch {
         Some(files) => batch::drive(files, prepared, &arguments.common).await,
         None => drive(&job, prepared, &arguments.common).await,
@@ -58,7 +58,7 @@ pub(super) fn answer(
     question.admits(&answer).map(|()| Some((Some(question.id.clone()), answer)))
 }
 
-pub(super) fn job(arguments: &arguments::Job) -> Result<Job, Refusal> {
+pub(super) fn job(arguments: &arguments::Job) -> Result<Job, CliError> {
     let arguments::Job { temperature, top_p, max_tokens, .. } = *arguments;
     Ok(Job {
         model: arguments.model.clone(),
@@ -78,7 +78,7 @@ pub(super) fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
-pub(super) fn read(arguments::Input { input, input_json, input_file }: arguments::Input) -> Result<Value, Refusal> {
+pub(super) fn read(arguments::Input { input, input_json, input_file }: arguments::Input) -> Result<Value, CliError> {
     Ok(match (input, input_json, input_file) {
         (Some(text), ..) => text.into(),
         (_, Some(json), _) => Source::at("input.json".into(), "--input-json".into(), json).value()?,
@@ -95,7 +95,7 @@ pub(super) fn set_up(options: &mut Options, common: &Common) -> bool {
     options.budget = common.budget.unwrap_or_default();
     options.cancel = Some(Box::pin(interrupted()));
     options.warn = Some(output::warn);
-    options.people.person = person::on_terminal();
+    options.question_handler.person = questions::on_terminal();
     std::io::stderr().is_terminal() && !common.quiet && !logs::is_on()
 }
 
@@ -135,8 +135,12 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
     let id = common.temporal.naming(&run.id);
     for question in run.waiting.iter().take(QUESTIONS_SHOWN) {
         let request = if run.waiting.len() > 1 { format!(" --request {}", question.id) } else { String::new() };
-        output::say(format!("{}\n{}", person::heading(question), inert(&excerpt(&person::shown(question), 20_000))));
-        output::say(format!("Answer with: nestflow resume {id}{request} {}\n", person::options(question)));
+        output::say(format!(
+            "{}\n{}",
+            questions::heading(question),
+            inert(&excerpt(&questions::shown(question), 20_000))
+        ));
+        output::say(format!("Answer with: nestflow resume {id}{request} {}\n", questions::options(question)));
     }
     if run.waiting.len() > QUESTIONS_SHOWN {
         output::say(format!("… and {} more: nestflow show {id}", run.waiting.len() - QUESTIONS_SHOWN));

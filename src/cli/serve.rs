@@ -11,12 +11,12 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use super::arguments::up_to;
 use super::run::interrupted;
-use super::{Exit, Outcome, Refusal, output};
+use super::{CliError, Exit, Outcome, output};
 use crate::Store;
 use crate::data::text::count;
 use crate::model::Env;
 use crate::run::Job;
-use crate::server::api::{Guard, fresh_token, router};
+use crate::server::api::{Auth, fresh_token, router};
 use crate::server::{Server, Settings, schedules};
 
 /// A run's journal, its caller's connection, and a model's connection or a command's three pipes.
@@ -70,12 +70,12 @@ pub(super) struct Hosting {
 
 impl Hosting {
     /// `recovers` marks its runs as those that the next server of this folder goes on with.
-    pub fn server(self, store: Store, recovers: bool) -> Result<Arc<Server>, Refusal> {
+    pub fn server(self, store: Store, recovers: bool) -> Result<Arc<Server>, CliError> {
         let Self { folder, agents, budget, max_runs, allow_host_code: allows_host_code, model, base_url } = self;
         let served = folder.canonicalize().ok().filter(|_| recovers);
         let job = Job { model, base_url, allows_host_code, served, ..Job::with_source(Arc::default(), &agents)? };
-        let most_runs = room_for(max_runs) as usize;
-        let server = Server::new(Settings { folder, agents, job, most_usd: budget, most_runs, warn }, store)?;
+        let max_runs = room_for(max_runs) as usize;
+        let server = Server::new(Settings { folder, agents, job, max_usd: budget, max_runs, warn }, store)?;
         for (name, flow) in server.catalog.all() {
             flow.inspect_err(|fault| warn(&format!("the flow `{name}` cannot run: {fault}"))).ok();
         }
@@ -134,8 +134,7 @@ pub(super) fn serve(arguments: Arguments, store: Store) -> Outcome {
             server.catalog.folder.display()
         ));
         let edit_link = editing.as_ref().map(|(_, end)| format!("\nEdit too:        http://{address}/{end}"));
-        let guard =
-            Guard { token: running.0, edit_token: editing.map(|(token, _)| token), hosts: arguments.allow_host };
+        let guard = Auth { token: running.0, edit_token: editing.map(|(token, _)| token), hosts: arguments.allow_host };
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         tokio::spawn(axum::serve(listener, router(server.clone(), guard)).into_future());
         let schedules = tokio::spawn(schedules::keep(server.clone()));

@@ -5,31 +5,33 @@ use std::time::Duration;
 
 use console::style;
 
-use super::{Exit, output, person};
+use super::{Exit, output, questions};
 use crate::data::text::inert;
 use crate::model::Usage;
-use crate::run::story::{Scene, Story};
-use crate::run::trace::{self, Line};
+use crate::run::trace::{Trace, TraceEntry};
+use crate::run::trace_text::{self, Line};
 use crate::{Answer, Outcome as Ended};
 
-pub(super) fn show(story: &Story, as_json: bool) -> Exit {
+pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
     if as_json {
-        return output::json(&story.to_json());
+        return output::json(&trace.to_json());
     }
-    let mut page =
-        Page(format!("{}\n", style(format!("run {} {}: {}", story.id, story.status, story.past.usage)).bold()));
-    if !story.past.setup.input.is_null() {
-        page.field(0, "input", &story.past.setup.input.to_string());
+    let mut page = Page(format!(
+        "{}\n",
+        style(format!("run {} {}: {}", trace.id, trace.status, trace.journal_state.usage)).bold()
+    ));
+    if !trace.journal_state.setup.input.is_null() {
+        page.field(0, "input", &trace.journal_state.setup.input.to_string());
     }
-    for (index, line) in story.lines.iter().enumerate() {
-        page.scene(line, story.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
+    for (index, line) in trace.lines.iter().enumerate() {
+        page.scene(line, trace.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
     }
-    if let Some(error) = &story.past.error {
+    if let Some(error) = &trace.journal_state.error {
         page.field(0, "error", error);
     }
-    for question in &story.past.waiting {
-        let _ = writeln!(page.0, "\n{}", person::heading(question));
-        page.field(0, &format!("request {}", question.id), &person::shown(question));
+    for question in &trace.journal_state.waiting {
+        let _ = writeln!(page.0, "\n{}", questions::heading(question));
+        page.field(0, &format!("request {}", question.id), &questions::shown(question));
     }
     output::text(page.0.trim_end())
 }
@@ -37,14 +39,14 @@ pub(super) fn show(story: &Story, as_json: bool) -> Exit {
 struct Page(String);
 
 impl Page {
-    fn scene(&mut self, Line { depth, place, item }: &Line<Scene>, has_children: bool) {
+    fn scene(&mut self, Line { depth, place, item }: &Line<TraceEntry>, has_children: bool) {
         let (depth, below) = (*depth, depth + 1);
         let mut heading = |name: Option<&str>, what: &str, facts: String| {
             let _ = writeln!(
                 self.0,
                 "{}{}  {}",
                 "  ".repeat(depth),
-                style(inert(&trace::label(place, name, what))).bold(),
+                style(inert(&trace_text::label(place, name, what))).bold(),
                 style(facts).dim()
             );
             self.0.truncate(self.0.trim_end().len());
@@ -58,14 +60,14 @@ impl Page {
                 .join(", ")
         };
         match item {
-            Scene::Step(step) => {
+            TraceEntry::Step(step) => {
                 heading(step.name.as_deref(), &step.agent, facts(step.ms, step.usage));
                 // A named step's value is shown even when what is beneath it shows how it came about.
                 if !has_children || step.name.is_some() || depth == 0 {
                     self.outcome(below, "value", Some(&step.outcome));
                 }
             }
-            Scene::Chat { request, reply, error, ms, .. } => {
+            TraceEntry::Chat { request, reply, error, ms, .. } => {
                 let cached = if reply.as_ref().is_some_and(|reply| reply.cached) { ", cached" } else { "" };
                 heading(None, &format!("model {}", request.model), facts(*ms, reply.as_ref().map(Usage::of)) + cached);
                 for message in &request.messages {
@@ -82,12 +84,12 @@ impl Page {
                     .for_each(|call| self.field(below, "calls", &format!("{}({})", call.name, call.arguments)));
                 error.iter().for_each(|error| self.field(below, "failed", error));
             }
-            Scene::Call { function, argument, outcome, .. } => {
+            TraceEntry::Call { function, argument, outcome, .. } => {
                 heading(None, &format!("function {function}"), String::new());
                 self.field(below, "argument", &argument.to_string());
                 self.outcome(below, "result", outcome.as_ref());
             }
-            Scene::Answer { answered, .. } => {
+            TraceEntry::Answer { answered, .. } => {
                 heading(None, if answered.is_automatic { "--yes" } else { "a person" }, String::new());
                 match &answered.answer {
                     Answer::Approve => self.field(below, "approved", ""),

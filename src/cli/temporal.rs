@@ -11,25 +11,26 @@ use serde_json::{Value, json};
 
 use super::arguments::{self, Command, Common};
 use super::batch::{self, Batch};
-use super::{Exit, Outcome, Refusal, logs, output, person, run, show};
+use super::{CliError, Exit, Outcome, logs, output, questions, run, show};
 use crate::data::text::inert;
 use crate::data::{Data, Schema};
 use crate::host::Ledger;
 use crate::journal::Setup;
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 use crate::run::{BatchFiles, Options, Start};
 use crate::source::{Diagnostic, Diagnostics};
-use crate::temporal::{Cluster, Head, Leg, Part, RemoteRows, Stopped, Submission};
+use crate::temporal::{Cluster, LatestExecution, Part, RemoteRows, Stopped, Submission, WorkflowState};
 use crate::{Checked, Registry, Status, Store};
 
 /// How long a worker has to appear before the user is told that there is none.
-const PATIENCE: Duration = Duration::from_secs(3);
+const WORKER_WAIT: Duration = Duration::from_secs(3);
 
 /// What the local journal of a batch keeps of its settings, under the key `temporal`.
 #[derive(Serialize, Deserialize)]
 struct BatchJob {
     /// What each row starts from.
-    leg: Leg,
+    #[serde(rename = "leg")]
+    state: WorkflowState,
     files: BatchFiles,
     input_schema: Option<Value>,
     task_queue: String,
@@ -41,10 +42,10 @@ pub(super) async fn dispatch(command: Command, store: &Store) -> Outcome {
         Command::Batch(arguments) => start_batch(arguments, store).await,
         Command::Resume(arguments) if has_batch(store, &arguments.run) => resume_batch(arguments, store).await,
         Command::Resume(arguments) => resume(arguments).await,
-        Command::Show { run, json, .. } if has_batch(store, &run) => Ok(show::show(&Story::read(store, &run)?, json)),
+        Command::Show { run, json, .. } if has_batch(store, &run) => Ok(show::show(&Trace::read(store, &run)?, json)),
         Command::Show { run, json, temporal } => {
             let cluster = connect(&temporal).await?;
-            Ok(show::show(&cluster.story(find(&cluster, &run).await?).await?, json))
+            Ok(show::show(&cluster.trace(find(&cluster, &run).await?).await?, json))
         }
         _ => unreachable!("no other command takes --temporal"),
     }
@@ -57,25 +58,27 @@ pub(super) async fn connect(options: &arguments::Temporal) -> Result<Cluster, Di
 }
 
 /// A checked flow that needs nothing.
-pub(super) fn stand_in_for_a_flow(registry: &Registry) -> Result<Checked, Diagnostics> {
+pub(super) fn placeholder_flow(registry: &Registry) -> Result<Checked, Diagnostics> {
     crate::check(&crate::flow::value(0), registry)
 }
 
 async fn start(arguments::Run { input, job }: arguments::Run) -> Outcome {
-    let leg = first_leg(&job, Part::Whole, Data::built(run::read(input)?)?)?;
+    let state = first_state(&job, Part::Whole, Data::built(run::read(input)?)?)?;
     let (id, cluster) = (job.run_id.unwrap_or_else(Store::fresh_id), connect(&job.common.temporal).await?);
-    let head = match cluster.start(&id, leg.clone()).await? {
-        Some(head) => head,
+    let latest = match cluster.start(&id, state.clone()).await? {
+        Some(latest) => latest,
         None => match find(&cluster, &id).await? {
             // A refused run has not used up its id.
-            head if head.leg.as_ref().is_some_and(|leg| leg.journal.is_empty()) => cluster.resume(&head, leg).await?,
+            latest if latest.state.as_ref().is_some_and(|state| state.journal.is_empty()) => {
+                cluster.resume(&latest, state).await?
+            }
             _ => return Err(format!("there is already a run `{id}`; resume it, or choose another id").into()),
         },
     };
-    attend(&cluster, head, &job.common).await
+    attend(&cluster, latest, &job.common).await
 }
 
-fn first_leg(arguments: &arguments::Job, part: Part, input: Data) -> Result<Leg, Refusal> {
+fn first_state(arguments: &arguments::Job, part: Part, input: Data) -> Result<WorkflowState, CliError> {
     let job = run::job(arguments)?;
     let unfit = [
         (job.base_url.is_some(), "--base-url is the worker's to give"),
@@ -88,76 +91,81 @@ fn first_leg(arguments: &arguments::Job, part: Part, input: Data) -> Result<Leg,
         return Err(format!("with --temporal, {message}").into());
     }
     arguments.run_id.as_deref().map(Store::check_id).transpose()?;
-    let mut leg = Leg::new(Submission::of(&job)?, part, input);
-    (leg.budget, leg.approves_all) = (arguments.common.budget.unwrap_or_default(), arguments.yes);
-    Ok(leg)
+    let mut state = WorkflowState::new(Submission::of(&job)?, part, input);
+    (state.budget, state.approves_all) = (arguments.common.budget.unwrap_or_default(), arguments.yes);
+    Ok(state)
 }
 
 async fn resume(mut arguments: arguments::Resume) -> Outcome {
     let raised = arguments.take_raised();
     let (id, cluster) = (&arguments.run, connect(&arguments.common.temporal).await?);
-    let mut head = find(&cluster, id).await?;
+    let mut latest = find(&cluster, id).await?;
     // While it runs, no answer fits.
     let changes_anything =
         arguments.yes || arguments.common.budget.is_some() || raised.is_some() || run::answer(&arguments, &[]).is_err();
-    match &head.leg {
+    match &latest.state {
         None if changes_anything => return Err(format!("the run `{id}` is already being run").into()),
         None => {}
-        Some(Leg { part: Part::Row { .. }, .. }) => return Err(format!("`{id}` is a row; resume its batch").into()),
+        Some(WorkflowState { part: Part::Row { .. }, .. }) => {
+            return Err(format!("`{id}` is a row; resume its batch").into());
+        }
         Some(last) => {
-            let mut leg = last.resumed();
-            leg.answers.extend(run::answer(&arguments, &last.past(id)?.map(|past| past.waiting).unwrap_or_default())?);
-            leg.raised.extend(raised);
-            (leg.budget, leg.approves_all) =
-                (arguments.common.budget.unwrap_or_default().or(leg.budget), leg.approves_all || arguments.yes);
+            let mut state = last.resumed();
+            state.answers.extend(run::answer(
+                &arguments,
+                &last.journal_state(id)?.map(|journal_state| journal_state.waiting).unwrap_or_default(),
+            )?);
+            state.raised.extend(raised);
+            (state.budget, state.approves_all) =
+                (arguments.common.budget.unwrap_or_default().or(state.budget), state.approves_all || arguments.yes);
             if last.report().is_none_or(|report| report.status != Status::Succeeded) {
-                head = cluster.resume(&head, leg).await?;
+                latest = cluster.resume(&latest, state).await?;
             }
         }
     }
-    attend(&cluster, head, &arguments.common).await
+    attend(&cluster, latest, &arguments.common).await
 }
 
-async fn find(cluster: &Cluster, id: &str) -> Result<Head, String> {
+async fn find(cluster: &Cluster, id: &str) -> Result<LatestExecution, String> {
     cluster.look(id).await?.ok_or_else(|| format!("there is no run `{}` on this cluster", inert(id)))
 }
 
 /// Stays with a run until it stops, putting its questions to the person at the terminal if there is one.
-async fn attend(cluster: &Cluster, mut head: Head, common: &Common) -> Outcome {
-    let (start, person) = (Instant::now(), person::on_terminal());
-    let id = head.id.clone();
+async fn attend(cluster: &Cluster, mut latest: LatestExecution, common: &Common) -> Outcome {
+    let (start, person) = (Instant::now(), questions::on_terminal());
+    let id = latest.id.clone();
     let report = loop {
-        head = match wait(cluster, head, common).await {
-            Ok(head) => head,
+        latest = match wait(cluster, latest, common).await {
+            Ok(latest) => latest,
             Err(cause) => return Ok(leave(&cause, &id, common)),
         };
-        let last = head.leg.as_ref().expect("it has stopped");
+        let last = latest.state.as_ref().expect("it has stopped");
         let report = match &last.stopped {
             Some(Stopped::Ran(report)) => report,
             Some(Stopped::Refused(mistakes)) => return Ok(refused(mistakes)),
             _ => return Ok(leave("the run's workflow was terminated", &id, common)),
         };
-        let mut leg = last.resumed();
+        let mut state = last.resumed();
         for (question, person) in report.waiting.iter().flat_map(|question| Some((question, person.as_ref()?))) {
             match select(person(question.clone()), pin!(run::interrupted())).await {
                 Either::Left((answer, _)) => {
-                    leg.answers.extend(answer.map(|answer| (Some(question.id.clone()), answer)))
+                    state.answers.extend(answer.map(|answer| (Some(question.id.clone()), answer)))
                 }
                 Either::Right(_) => break,
             }
         }
-        if leg.answers.is_empty() {
+        if state.answers.is_empty() {
             break report.clone();
         }
-        head = cluster.resume(&head, leg).await?;
+        latest = cluster.resume(&latest, state).await?;
     };
     say(&report.warnings);
     Ok(run::conclude(&report.into_run(&id), common, start, run::print))
 }
 
-/// Follows `head`. Ctrl-C cancels the run, and a second one leaves it.
-async fn wait(cluster: &Cluster, head: Head, common: &Common) -> Result<Head, String> {
-    let (id, is_shown) = (head.id.clone(), std::io::stderr().is_terminal() && !common.quiet && !logs::is_on());
+/// Follows `latest`. Ctrl-C cancels the run, and a second one leaves it.
+async fn wait(cluster: &Cluster, latest: LatestExecution, common: &Common) -> Result<LatestExecution, String> {
+    let (id, is_shown) = (latest.id.clone(), std::io::stderr().is_terminal() && !common.quiet && !logs::is_on());
     let spinner = if is_shown { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
     let spinner = spinner.with_message(format!("{id} is on Temporal")).with_finish(indicatif::ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(80));
@@ -168,9 +176,9 @@ async fn wait(cluster: &Cluster, head: Head, common: &Common) -> Result<Head, St
         run::interrupted().await;
         Err("left while the run was being cancelled".into())
     };
-    let queue = head.task_queue.clone();
+    let queue = latest.task_queue.clone();
     let unserved = async {
-        tokio::time::sleep(PATIENCE).await;
+        tokio::time::sleep(WORKER_WAIT).await;
         if cluster.is_served(&queue).await == Ok(false) {
             spinner.suspend(|| {
                 output::warn(&format!("no worker serves the task queue `{queue}` yet; `nestflow worker` starts one"))
@@ -179,7 +187,7 @@ async fn wait(cluster: &Cluster, head: Head, common: &Common) -> Result<Head, St
         std::future::pending().await
     };
     tokio::select! {
-        result = cluster.follow(head) => result,
+        result = cluster.follow(latest) => result,
         result = interrupted => result,
         result = unserved => result,
     }
@@ -206,11 +214,11 @@ fn say(diagnostics: &str) {
 
 async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
     let (files, common) = (batch::files(&arguments)?, &arguments.job.common);
-    let (mut leg, batch) = (first_leg(&arguments.job, Part::Check, Data::null())?, Store::fresh_id());
+    let (mut state, batch) = (first_state(&arguments.job, Part::Check, Data::null())?, Store::fresh_id());
     let cluster = connect(&common.temporal).await?;
-    let head =
-        cluster.start(&format!("nestflow/check/{batch}"), leg.clone()).await?.ok_or("its id is taken".to_owned())?;
-    let input_schema = match wait(&cluster, head, common).await?.leg.and_then(|leg| leg.stopped) {
+    let latest =
+        cluster.start(&format!("nestflow/check/{batch}"), state.clone()).await?.ok_or("its id is taken".to_owned())?;
+    let input_schema = match wait(&cluster, latest, common).await?.state.and_then(|state| state.stopped) {
         Some(Stopped::Checked { input_schema, warnings }) => {
             say(&warnings);
             input_schema.as_deref().cloned()
@@ -218,11 +226,11 @@ async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
         Some(Stopped::Refused(mistakes)) => return Ok(refused(&mistakes)),
         _ => return Err("the check of the flow was terminated".to_owned().into()),
     };
-    leg.part = Part::Row { batch, number: 0 };
-    let job = BatchJob { leg, files, input_schema, task_queue: cluster.task_queue.clone() };
+    state.part = Part::Row { batch, number: 0 };
+    let job = BatchJob { state, files, input_schema, task_queue: cluster.task_queue.clone() };
     let options = Options {
         start: arguments.job.run_id.clone().map_or(Start::New, Start::NewAs),
-        title: Some(job.leg.submission.flow.name.clone()),
+        title: Some(job.state.submission.flow.name.clone()),
         job: Some(json!({ "temporal": job })),
         store: Some(store.clone()),
         ..Options::default()
@@ -239,19 +247,19 @@ fn batch_job(setup: &Setup) -> Option<&Value> {
 }
 
 async fn resume_batch(mut arguments: arguments::Resume, store: &Store) -> Outcome {
-    let (journal, past) = store.reopen(&arguments.run)?;
-    let job = BatchJob::deserialize(batch_job(&past.setup).unwrap_or(&Value::Null));
+    let (journal, journal_state) = store.reopen(&arguments.run)?;
+    let job = BatchJob::deserialize(batch_job(&journal_state.setup).unwrap_or(&Value::Null));
     let mut job = job.map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
-    job.leg.approves_all |= arguments.yes;
-    job.leg.raised = past.raised.clone();
+    job.state.approves_all |= arguments.yes;
+    job.state.raised = journal_state.raised.clone();
     let raised = arguments.take_raised();
-    job.leg.raised.extend(raised.clone());
-    job.leg.answers.extend(run::answer(&arguments, &past.waiting)?);
+    job.state.raised.extend(raised.clone());
+    job.state.answers.extend(run::answer(&arguments, &journal_state.waiting)?);
     let queue = arguments.common.temporal.task_queue.as_ref().unwrap_or(&job.task_queue);
     let cluster = connect(&arguments.common.temporal).await?.task_queue(queue);
     let options = Options {
-        start: Start::Reopened(journal, past.into()),
-        answers: job.leg.answers.clone(),
+        start: Start::Reopened(journal, journal_state.into()),
+        answers: job.state.answers.clone(),
         raised: raised.into_iter().collect(),
         ..Options::default()
     };
@@ -262,12 +270,12 @@ async fn drive_batch(cluster: &Cluster, job: BatchJob, options: Options, common:
     if common.budget.is_some_and(|budget| budget.tokens.is_some() || budget.calls.is_some()) {
         return Err("with --temporal, the --budget of a whole batch can only be in dollars".to_owned().into());
     }
-    let mut flow = stand_in_for_a_flow(&Registry::new())?;
+    let mut flow = placeholder_flow(&Registry::new())?;
     flow.input_schema = job.input_schema.as_ref().map(Schema::compile).transpose()?;
     let mut batch = Batch::open(&job.files, &flow, Options { is_batch: true, ..options }, common).await?;
     batch.session.live.ledger = Ledger::default();
     let result = {
-        let rows = RemoteRows::new(cluster, &batch.session, job.leg, job.files.concurrency)?;
+        let rows = RemoteRows::new(cluster, &batch.session, job.state, job.files.concurrency)?;
         let work = async {
             rows.settle(false).await?;
             batch.run(|input, number| rows.interpret(input, number)).await

@@ -11,7 +11,7 @@ pub(super) fn serve(arguments: arguments::Worker) -> Outcome {
     }
     (registry.base_url, registry.allows_host_code) = (arguments.base_url, arguments.allow_host_code);
     // A mistake in those files would fail every run.
-    output::diagnostics(temporal::stand_in_for_a_flow(&registry)?.warnings());
+    output::diagnostics(temporal::placeholder_flow(&registry)?.warnings());
     let worker = Worker::new(registry).concurrency(arguments.concurrency as usize).cached_runs(arguments.cached_runs);
     let worker = arguments.flows.into_iter().fold(worker, Worker::flows);
     let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;

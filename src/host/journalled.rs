@@ -11,16 +11,16 @@ use super::{key_of, keyed};
 use crate::data::{Data, Digest};
 use crate::flow::{Path, Segment};
 use crate::interpret::{
-    Activity, Answer, Answered, Chat, FailureKind, Fate, Handled, Host, Invocation, Outcome, Question, QuestionKind,
-    Stop,
+    Activity, Answer, Answered, Chat, FailureKind, Handled, Host, Invocation, Outcome, Question, QuestionKind,
+    ReplyDisposition, Stop,
 };
-use crate::journal::{History, Journal, Progress, Record, now_ms};
+use crate::journal::{Journal, Progress, Record, StoredEffects, now_ms};
 use crate::model::Reply;
 
 pub(crate) struct Journalled<'a> {
     pub inner: &'a dyn Host,
     pub journal: &'a Arc<Journal>,
-    pub history: &'a History,
+    pub history: &'a StoredEffects,
     /// False in a replay, where no function really runs.
     pub has_side_effects: bool,
 }
@@ -35,7 +35,7 @@ impl Journalled<'_> {
         let start = Instant::now();
         let result = self.inner.chat(chat).await;
         let error = match &result {
-            Ok(reply) => ((chat.fate)(reply) == Fate::Failed).then_some("the reply is no result"),
+            Ok(reply) => ((chat.disposition)(reply) == ReplyDisposition::Failed).then_some("the reply is no result"),
             Err(Stop::Failed(failure)) => Some(&*failure.message),
             Err(_) => return result,
         };

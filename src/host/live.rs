@@ -19,14 +19,14 @@ use crate::interpret::{
     Activity, Answer, Answered, Chat, Event, FailureKind, Host, Invocation, Observer, Question, QuestionKind, Stop,
 };
 use crate::model::{Reply, Request, Route, Scripted, ScriptedModel, key_variables};
-use crate::registry::{Callee, Workbench};
+use crate::registry::{Callee, FunctionRuntime};
 use crate::source::Diagnostic;
 
 /// Answers a question, or with `None` leaves it waiting.
-pub(crate) type Person = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>;
+pub(crate) type AskPerson = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>;
 
 /// Takes the place of models and functions in a test. Budgets and prices still apply, and a `retry` does not wait.
-pub(crate) trait StandIn: Send + Sync {
+pub(crate) trait Mock: Send + Sync {
     fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop>;
 
     /// `None` lets the function run.
@@ -35,9 +35,9 @@ pub(crate) trait StandIn: Send + Sync {
 
 /// Who answers questions.
 #[derive(Clone, Default)]
-pub(crate) struct People {
+pub(crate) struct QuestionHandler {
     pub approve_all: bool,
-    pub person: Option<Person>,
+    pub person: Option<AskPerson>,
 }
 
 pub(crate) struct Live<'a> {
@@ -45,18 +45,18 @@ pub(crate) struct Live<'a> {
     pub observer: Option<Arc<dyn Observer>>,
     /// Whether anyone wants replies piece by piece.
     pub streams: bool,
-    pub people: People,
+    pub question_handler: QuestionHandler,
     pub cache: Option<Cache>,
     pub(super) samples: Samples,
     /// The warnings that have been given.
     warned: Mutex<HashSet<String>>,
     pub reuse: Option<Reuse>,
-    pub stand_in: Option<Arc<dyn StandIn>>,
+    pub mock: Option<Arc<dyn Mock>>,
     /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
     turns: tokio::sync::Mutex<()>,
     #[cfg(feature = "temporal")]
-    pub courier: Option<Arc<dyn super::courier::Courier>>,
-    pub bench: Workbench,
+    pub remote_caller: Option<Arc<dyn super::remote_call::RemoteCaller>>,
+    pub runtime: FunctionRuntime,
     flow: &'a Checked,
     routes: Mutex<HashMap<String, Arc<Route>>>,
 }
@@ -65,19 +65,19 @@ impl<'a> Live<'a> {
     pub fn new(flow: &'a Checked) -> Self {
         let ours = ["NESTFLOW_TOKEN", "NESTFLOW_EDIT_TOKEN"].into_iter().chain(key_variables()).map(String::from);
         let key_names = flow.secret_names().chain(flow.registry.secret_names.lock().clone()).chain(ours).collect();
-        let (ledger, observer, streams, people, cache, reuse, stand_in, routes) = Default::default();
+        let (ledger, observer, streams, question_handler, cache, reuse, mock, routes) = Default::default();
         Self {
-            bench: Workbench::new(&flow.registry, key_names),
+            runtime: FunctionRuntime::new(&flow.registry, key_names),
             #[cfg(feature = "temporal")]
-            courier: None,
+            remote_caller: None,
             flow,
             observer,
             ledger,
             streams,
-            people,
+            question_handler,
             cache,
             reuse,
-            stand_in,
+            mock,
             turns: Default::default(),
             samples: Default::default(),
             warned: Default::default(),
@@ -99,10 +99,10 @@ impl<'a> Live<'a> {
         });
         // A program that is missing from its path may be one that an earlier step builds.
         let programs = self.flow.needs.programs.iter().filter(|(program, need)| {
-            self.stand_in.is_none() && !need.is_optional && (program.is_relative() || program.exists())
+            self.mock.is_none() && !need.is_optional && (program.is_relative() || program.exists())
         });
         let missing = programs.filter(|(program, _)| which::which(program).is_err());
-        let unset = self.flow.needs.expansions.iter().filter(|_| self.stand_in.is_none()).filter_map(|(text, need)| {
+        let unset = self.flow.needs.expansions.iter().filter(|_| self.mock.is_none()).filter_map(|(text, need)| {
             Some(Diagnostic::error(self.flow.registry.env.expand(text).err()?).at(need.place.clone()))
         });
         models
@@ -147,8 +147,8 @@ impl<'a> Live<'a> {
 
     pub(super) fn route_of(&self, chat: &Chat<'_>) -> Result<Arc<Route>, Stop> {
         let route = self.route(&chat.request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
-        let Some(stand_in) = &self.stand_in else { return Ok(route) };
-        let reply = stand_in.reply(&chat.path.to_string(), chat.request)?;
+        let Some(mock) = &self.mock else { return Ok(route) };
+        let reply = mock.reply(&chat.path.to_string(), chat.request)?;
         Ok(route.through(ScriptedModel::new().on("", [reply])).into())
     }
 
@@ -174,14 +174,13 @@ impl Host for Live<'_> {
             gen_ai.tool.name = name
         );
         let call = async move {
-            let _turn =
-                match self.stand_in.as_ref().map(|stand_in| stand_in.result(&path.to_string(), callee, argument)) {
-                    Some(Some(outcome)) => return outcome,
-                    Some(None) => Some(self.turns.lock().await),
-                    None => None,
-                };
+            let _turn = match self.mock.as_ref().map(|mock| mock.result(&path.to_string(), callee, argument)) {
+                Some(Some(outcome)) => return outcome,
+                Some(None) => Some(self.turns.lock().await),
+                None => None,
+            };
             callee
-                .call(argument, is_approved, &self.bench)
+                .call(argument, is_approved, &self.runtime)
                 .await
                 .and_then(Data::built)
                 .map_err(|cause| FailureKind::Function.stop(cause))
@@ -191,10 +190,12 @@ impl Host for Live<'_> {
 
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>> {
         Box::pin(async move {
-            if self.people.approve_all && matches!(question.kind, QuestionKind::Approval | QuestionKind::Call) {
+            if self.question_handler.approve_all && matches!(question.kind, QuestionKind::Approval | QuestionKind::Call)
+            {
                 return Ok(Answered { answer: Answer::Approve, is_automatic: true });
             }
-            let answer = if let Some(person) = &self.people.person { person(question.clone()).await } else { None };
+            let answer =
+                if let Some(person) = &self.question_handler.person { person(question.clone()).await } else { None };
             let answer = answer.ok_or_else(|| Stop::Parked(vec![question.clone()]))?;
             question.admits(&answer)?;
             Ok(Answered { answer, is_automatic: false })
@@ -207,7 +208,7 @@ impl Host for Live<'_> {
         time: Duration,
         pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
-        let is_spared = self.stand_in.is_some() && pauses.is_none();
+        let is_spared = self.mock.is_some() && pauses.is_none();
         Box::pin(timer::wait(if is_spared { Duration::ZERO } else { time }, pauses))
     }
 }

@@ -6,13 +6,13 @@
 
 mod cache;
 mod call;
-#[cfg(feature = "temporal")]
-pub(crate) mod courier;
+mod earlier_results;
 mod journalled;
 mod ledger;
 mod live;
-mod placed;
 mod recording;
+#[cfg(feature = "temporal")]
+pub(crate) mod remote_call;
 mod replay;
 mod reuse;
 mod timer;
@@ -22,7 +22,7 @@ use serde_json::value::RawValue;
 pub use cache::Cache;
 pub(crate) use journalled::Journalled;
 pub(crate) use ledger::Ledger;
-pub(crate) use live::{Live, People, Person, StandIn};
+pub(crate) use live::{AskPerson, Live, Mock, QuestionHandler};
 pub(crate) use recording::{Recorder, Recording};
 pub(crate) use replay::Replay;
 pub(crate) use reuse::Reuse;

@@ -52,13 +52,13 @@ pub(super) enum Effect {
     Chat {
         request: Box<Request>,
         #[serde(flatten)]
-        outcome: Taped<Reply>,
+        outcome: RecordedResult<Reply>,
     },
     Call {
         function: String,
         argument: Data,
         #[serde(flatten)]
-        outcome: Taped<Data>,
+        outcome: RecordedResult<Data>,
     },
     Question {
         id: String,
@@ -75,14 +75,14 @@ pub(super) enum Effect {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Taped<T> {
+pub(super) enum RecordedResult<T> {
     Result(T),
     Failure(Failure),
     /// With the cap's id.
     OverBudget(String, Failure),
 }
 
-impl<T: Clone> Taped<T> {
+impl<T: Clone> RecordedResult<T> {
     fn of(result: &Result<T, Stop>) -> Option<Self> {
         match result {
             Ok(value) => Some(Self::Result(value.clone())),
@@ -128,7 +128,7 @@ impl Recording {
             .extend(std::mem::take(&mut self.handled).into_iter().map(|(path, effect)| Recorded { path, effect }));
         self.effects.sort_by_cached_key(|recorded| (path_order(&recorded.path), recorded.path.clone()));
         let mut json = json!(self);
-        secrets.strike_all(&mut json);
+        secrets.redact_all(&mut json);
         let store = || {
             let mut draft = draft_beside(path)?;
             draft.write_all(format!("{:#}\n", in_lines(json)).as_bytes())?;
@@ -207,7 +207,8 @@ impl Host for Recorder<'_> {
             let result = self.inner.chat(chat).await;
             self.add(
                 chat.path,
-                Taped::of(&result).map(|outcome| Effect::Chat { request: chat.request.clone().into(), outcome }),
+                RecordedResult::of(&result)
+                    .map(|outcome| Effect::Chat { request: chat.request.clone().into(), outcome }),
             );
             result
         })
@@ -217,7 +218,10 @@ impl Host for Recorder<'_> {
         Box::pin(async move {
             let result = self.inner.call(invocation).await;
             let (function, argument) = (invocation.callee.name.clone(), invocation.argument.clone());
-            self.add(invocation.path, Taped::of(&result).map(|outcome| Effect::Call { function, argument, outcome }));
+            self.add(
+                invocation.path,
+                RecordedResult::of(&result).map(|outcome| Effect::Call { function, argument, outcome }),
+            );
             result
         })
     }

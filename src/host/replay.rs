@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::Live;
-use super::placed::Placed;
-use super::recording::{Effect, Recorded, Recording, Taped, in_lines};
+use super::earlier_results::EarlierResults;
+use super::recording::{Effect, Recorded, RecordedResult, Recording, in_lines};
 use crate::data::text::excerpt;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
@@ -24,8 +24,8 @@ use crate::model::{Reply, Usage};
 const GRACE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Replay {
-    replies: Tape<Reply>,
-    results: Tape<Data>,
+    replies: RecordedEffects<Reply>,
+    results: RecordedEffects<Data>,
     answers: HashMap<String, Answered>,
     handled: HashMap<String, (Digest, Handled)>,
     timeouts: HashSet<String>,
@@ -33,22 +33,22 @@ pub(crate) struct Replay {
 }
 
 /// The outcomes of one kind of effect.
-struct Tape<T> {
-    outcomes: Mutex<Placed<Taped<T>>>,
+struct RecordedEffects<T> {
+    outcomes: Mutex<EarlierResults<RecordedResult<T>>>,
     requests: Vec<(String, Value)>,
 }
 
-impl<T: Clone> Tape<T> {
+impl<T: Clone> RecordedEffects<T> {
     fn new() -> Self {
-        Self { outcomes: Placed::new().into(), requests: Vec::new() }
+        Self { outcomes: EarlierResults::new().into(), requests: Vec::new() }
     }
 
-    fn add(&mut self, path: String, request: Value, outcome: Taped<T>) {
+    fn add(&mut self, path: String, request: Value, outcome: RecordedResult<T>) {
         self.outcomes.get_mut().add(Self::key(&request, &path), path.clone(), outcome);
         self.requests.push((path, request));
     }
 
-    fn take(&self, path: &Path, request: &Value) -> Option<Taped<T>> {
+    fn take(&self, path: &Path, request: &Value) -> Option<RecordedResult<T>> {
         let path = path.to_string();
         self.outcomes.lock().take(Self::key(request, &path), path)
     }
@@ -101,8 +101,14 @@ impl<T: Clone> Tape<T> {
 impl Replay {
     pub fn new(recording: Recording) -> Self {
         let (answers, handled, timeouts) = Default::default();
-        let mut replay =
-            Self { replies: Tape::new(), results: Tape::new(), answers, handled, timeouts, failed: recording.failed };
+        let mut replay = Self {
+            replies: RecordedEffects::new(),
+            results: RecordedEffects::new(),
+            answers,
+            handled,
+            timeouts,
+            failed: recording.failed,
+        };
         for Recorded { path, effect } in recording.effects {
             match effect {
                 Effect::Chat { request, outcome } => replay.replies.add(path, json!(request), outcome),
@@ -129,16 +135,21 @@ struct Replaying<'a> {
 }
 
 impl Replaying<'_> {
-    async fn play<T: Clone>(&self, tape: &Tape<T>, path: &Path, request: impl Serialize) -> Result<T, Stop> {
+    async fn play<T: Clone>(
+        &self,
+        recorded: &RecordedEffects<T>,
+        path: &Path,
+        request: impl Serialize,
+    ) -> Result<T, Stop> {
         let mut request = json!(request);
-        self.live.bench.secrets.strike_all(&mut request);
-        if let Some(outcome) = tape.take(path, &request) {
+        self.live.runtime.secrets.redact_all(&mut request);
+        if let Some(outcome) = recorded.take(path, &request) {
             return outcome.into_result();
         }
         if self.replay.failed {
             tokio::time::sleep(GRACE).await;
         }
-        Err(Stop::Fatal(FailureKind::Replay.failure(tape.miss(path, request))))
+        Err(Stop::Fatal(FailureKind::Replay.failure(recorded.miss(path, request))))
     }
 }
 

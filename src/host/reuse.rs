@@ -2,27 +2,30 @@
 
 use parking_lot::Mutex;
 
-use super::placed::Placed;
+use super::earlier_results::EarlierResults;
 use crate::data::Digest;
 use crate::flow::Path;
 use crate::flow::path_text::path_order;
-use crate::journal::{Past, Record, Store};
+use crate::journal::{JournalState, Record, Store};
 use crate::model::Reply;
 
-pub(crate) struct Reuse(Mutex<Placed<Reply>>);
+pub(crate) struct Reuse(Mutex<EarlierResults<Reply>>);
 
 impl Reuse {
-    /// For a run that is resumed after `past`, only what that has not taken; and nothing if `run` has been pruned.
-    pub fn of(store: &Store, run: &str, past: Option<&Past>) -> Result<Self, String> {
-        let mut replies = Placed::new();
-        if past.is_none() || store.has(run) {
-            Past::read(&mut store.reader(run)?, |record| {
+    /// For a run that is resumed after `journal_state`, only what that has not taken; and nothing if `run` has been pruned.
+    pub fn of(store: &Store, run: &str, journal_state: Option<&JournalState>) -> Result<Self, String> {
+        let mut replies = EarlierResults::new();
+        if journal_state.is_none() || store.has(run) {
+            JournalState::read(&mut store.reader(run)?, |record| {
                 if let Record::Chat { path, key, reply: Some(reply), error: None, .. } = record {
                     replies.add(*key, path.to_string(), reply.clone().into_owned());
                 }
             })?;
         }
-        let stored = past.iter().flat_map(|past| past.histories.values()).flat_map(|history| &history.replies);
+        let stored = journal_state
+            .iter()
+            .flat_map(|journal_state| journal_state.histories.values())
+            .flat_map(|history| &history.replies);
         let mut taken: Vec<_> = stored.filter(|(_, reply)| reply.cached).map(|(identity, _)| identity).collect();
         taken.sort_by_cached_key(|(path, _)| path_order(path));
         taken.into_iter().for_each(|(path, key)| _ = replies.take(*key, path.clone()));

@@ -1,16 +1,16 @@
 //! Model agents.
 
 use super::conversation::{Conversation, Ending};
-use super::graph::Spoken;
+use super::graph::AgentTurn;
 use super::scope::Scope;
-use super::{Stop, Yield, function, prompt, tools};
+use super::{NodeResult, Stop, function, prompt, tools};
 use crate::check::tree::Agent;
 use crate::data::{Data, Schema, from_json_or_text};
 use crate::flow::{Protocol, Segment};
 use crate::limits::REPAIRS;
 use crate::model::{Attachment, Message, Request, Role};
 
-pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> NodeResult {
     let instruction = agent.instruction.as_ref();
     let mut entries = prompt::unread(instruction, scope);
     entries.retain(|entry| !scope.turn.is_some_and(|turn| turn.history.has_seen(&entry.value)));
@@ -60,8 +60,8 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> Yield {
     let tools = scope.meters.head.lock().tools[earlier_tools..].to_vec();
     // Only Chat Completions' reasoning may pass to a later turn. That of the others is signed for this conversation.
     let opaque = opaque.filter(|opaque| opaque.protocol == Protocol::Chat);
-    *turn.spoken.lock() =
-        Some(Spoken { message, tools, said: (!says_nothing).then(|| value.clone()), opaque, action, seen });
+    *turn.agent_turn.lock() =
+        Some(AgentTurn { message, tools, said: (!says_nothing).then(|| value.clone()), opaque, action, seen });
     Ok(value)
 }
 
@@ -85,8 +85,8 @@ pub(super) fn conversation(
         },
         tools: tools::resolve(&agent.tools, scope.run)?,
         handoffs: Vec::new(),
-        most_tool_rounds: agent.most_tool_rounds,
-        most_repairs: if output.is_some() { REPAIRS } else { 0 },
+        max_tool_rounds: agent.max_tool_rounds,
+        max_repairs: if output.is_some() { REPAIRS } else { 0 },
         allows_truncated: agent.allows_truncated,
     })
 }

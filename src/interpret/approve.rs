@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::scope::{Attempt, Chain, Scope};
 use super::timers::Timers;
-use super::{Answer, Answered, FailureKind, Question, QuestionKind, Stop, Yield, function, node};
+use super::{Answer, Answered, FailureKind, NodeResult, Question, QuestionKind, Stop, function, node};
 use crate::check::tree::{Function, Node};
 use crate::data::{Data, Digest, Schema};
 use crate::expression::Template;
 use crate::flow::Segment;
 use crate::registry::Callee;
 
-pub(super) async fn ask(question: Option<&Template>, schema: Option<&Schema>, scope: Scope<'_>) -> Yield {
+pub(super) async fn ask(question: Option<&Template>, schema: Option<&Schema>, scope: Scope<'_>) -> NodeResult {
     let text =
         question.map_or_else(|| Ok(scope.previous.clone()), |template| scope.render(template).map(Data::from))?;
     let answer = put(Question::new(QuestionKind::Ask, subject(scope), scope.path, text, schema), scope).await?;
@@ -19,7 +19,7 @@ pub(super) async fn ask(question: Option<&Template>, schema: Option<&Schema>, sc
 }
 
 /// Runs `inner` until a person approves or edits its value.
-pub(super) async fn value(inner: &Node, schema: Option<&Schema>, scope: Scope<'_>) -> Yield {
+pub(super) async fn value(inner: &Node, schema: Option<&Schema>, scope: Scope<'_>) -> NodeResult {
     let mut last = Attempt::new(0, &Value::Null, None, true);
     for number in 1.. {
         let path = scope.path.join(Segment::Turn("draft", number));
@@ -39,13 +39,13 @@ pub(super) async fn value(inner: &Node, schema: Option<&Schema>, scope: Scope<'_
 }
 
 /// Runs `inner`, which calls `function`, once a person has approved the argument.
-pub(super) async fn call(inner: &Node, function: &Function, scope: Scope<'_>) -> Yield {
+pub(super) async fn call(inner: &Node, function: &Function, scope: Scope<'_>) -> NodeResult {
     let argument = confirm(&function.callee, function::argument(function, scope)?, scope).await?;
     node(inner, Scope { confirmed: Some(&argument), ..scope }).await
 }
 
 /// The argument as a person approved or edited it.
-pub(super) async fn confirm(callee: &Callee, argument: Data, scope: Scope<'_>) -> Yield {
+pub(super) async fn confirm(callee: &Callee, argument: Data, scope: Scope<'_>) -> NodeResult {
     let answer =
         put(Question::new(QuestionKind::Call, &callee.name, &scope.path.field("confirm"), argument, None), scope)
             .await?;

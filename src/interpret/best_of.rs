@@ -1,14 +1,14 @@
 //! `bestOf`.
 
-use super::guard::{Caught, Guard};
+use super::recovery::{Caught, FailureScope};
 use super::scope::{Chain, Frame, Scope};
 use super::state::{State, Writes};
-use super::{FailureKind, Stop, Yield, fan_out, judge, step};
+use super::{FailureKind, NodeResult, Stop, fan_out, judge, step};
 use crate::check::tree::{BestOf, Judge};
 use crate::data::{Data, described};
 use crate::flow::Segment;
 
-pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> NodeResult {
     let count = best_of.samples.as_ref().map_or(Ok(best_of.candidates.len()), |samples| scope.count(samples))?;
     let inside = fan_out::widened(scope, count, count);
     let (results, parked) = fan_out::settle(count, count, |sample| candidate(best_of, sample, inside)).await?;
@@ -44,7 +44,8 @@ async fn candidate(
     let index = sample % best_of.candidates.len();
     let (candidate, path) = (&best_of.candidates[index], scope.path.join(Segment::Each("sample", sample)).child(index));
     let (fork, frames) = (scope.state.map(State::fork), Chain { head: Frame::default(), tail: Some(scope.frames) });
-    let guard = Guard::new(Scope { state: fork.as_ref(), frames: &frames, ..scope }, path.clone(), candidate.digest);
+    let guard =
+        FailureScope::new(Scope { state: fork.as_ref(), frames: &frames, ..scope }, path.clone(), candidate.digest);
     let result = guard.catch(step::step(&candidate.inner, guard.scope(), path)).await?;
     drop(guard);
     // The others may take long, and a crash meanwhile must not give this one another go.

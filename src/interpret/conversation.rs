@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::effect::{Chat, Fate};
+use super::effect::{Chat, ReplyDisposition};
 use super::scope::{Scope, links};
 use super::timers::Timers;
 use super::{Event, FailureKind, Stop, prompt, tools};
@@ -18,8 +18,8 @@ pub(super) struct Conversation<'a> {
     pub tools: Vec<Tool>,
     /// Tools whose call ends the conversation.
     pub handoffs: Vec<&'a ToolSpec>,
-    pub most_tool_rounds: usize,
-    pub most_repairs: usize,
+    pub max_tool_rounds: usize,
+    pub max_repairs: usize,
     pub allows_truncated: bool,
 }
 
@@ -53,7 +53,7 @@ impl Conversation<'_> {
             Message::new(Role::User, prompt),
         ];
         let request = Request { model: model.into(), messages, schema: Some(schema.into()), ..Request::default() };
-        Self { request, most_repairs: REPAIRS, ..Self::default() }
+        Self { request, max_repairs: REPAIRS, ..Self::default() }
     }
 
     /// As [`Self::hold`], where there are no hand-offs.
@@ -80,13 +80,13 @@ impl Conversation<'_> {
         loop {
             let number = 1 + used.tool_rounds + used.repairs;
             let path = if number == 1 { scope.path.clone() } else { scope.path.join(Segment::Turn("call", number)) };
-            let fate = |reply: &Reply| match self.assess(reply, used, &read) {
-                Move::Answer(_) | Move::CallTools => Fate::Accepted,
-                Move::SendBack(_) => Fate::SentBack,
-                Move::Fail(_) => Fate::Failed,
+            let disposition = |reply: &Reply| match self.assess(reply, used, &read) {
+                Move::Answer(_) | Move::CallTools => ReplyDisposition::Accepted,
+                Move::SendBack(_) => ReplyDisposition::SentBack,
+                Move::Fail(_) => ReplyDisposition::Failed,
             };
             let first = repaired.as_ref().map(|(request, path)| (request, path));
-            let reply = chat(&self.request, first, &fate, scope.at(&path)).await?;
+            let reply = chat(&self.request, first, &disposition, scope.at(&path)).await?;
             match self.assess(&reply, used, &read) {
                 Move::Answer(answer) => return Ok(Ending::Answer(answer, reply.opaque)),
                 Move::Fail(message) => return Err(FailureKind::Model.stop(message)),
@@ -149,19 +149,19 @@ impl Conversation<'_> {
         }
         if !reply.tool_calls.is_empty() && !self.request.tools.is_empty() {
             let may_go_on =
-                used.tool_rounds < self.most_tool_rounds || reply.tool_calls.iter().all(|call| self.is_handoff(call));
-            let limit = self.most_tool_rounds;
+                used.tool_rounds < self.max_tool_rounds || reply.tool_calls.iter().all(|call| self.is_handoff(call));
+            let limit = self.max_tool_rounds;
             return if may_go_on {
                 Move::CallTools
             } else {
                 Move::Fail(format!("the model still calls tools after `max_tool_iterations` ({limit}) rounds"))
             };
         }
-        let most_repairs = if reply.invalid.is_some() { REPAIRS } else { self.most_repairs };
+        let max_repairs = if reply.invalid.is_some() { REPAIRS } else { self.max_repairs };
         match reply.invalid.clone().map_or_else(|| read(&reply.text), Err) {
             Ok(answer) => Move::Answer(answer),
-            Err(reason) if used.repairs < most_repairs => Move::SendBack(reason),
-            Err(reason) if most_repairs == 0 => Move::Fail(reason),
+            Err(reason) if used.repairs < max_repairs => Move::SendBack(reason),
+            Err(reason) if max_repairs == 0 => Move::Fail(reason),
             Err(reason) => Move::Fail(format!(
                 "the reply is still invalid after {} tries: {reason}\nIt was: {}",
                 used.repairs + 1,
@@ -175,13 +175,13 @@ impl Conversation<'_> {
 async fn chat(
     request: &Request,
     repaired: Option<(&Request, &Path)>,
-    fate: &(dyn Fn(&Reply) -> Fate + Sync),
+    disposition: &(dyn Fn(&Reply) -> ReplyDisposition + Sync),
     scope: Scope<'_>,
 ) -> Result<Reply, Stop> {
     let caps = links(scope.caps).filter(|cap| cap.budget != Default::default()).collect();
     let (path, step, width, timers) = (scope.path, &scope.step.path, scope.width, Timers(scope.timers));
     let _working = timers.work();
-    let reply = scope.run.host.chat(&Chat { path, step, request, caps, width, repaired, timers, fate }).await?;
+    let reply = scope.run.host.chat(&Chat { path, step, request, caps, width, repaired, timers, disposition }).await?;
     let usage = Usage::of(&reply);
     scope.tally(|tally| {
         tally.usage += usage;

@@ -7,16 +7,16 @@ use futures::future::{Either, select};
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, select_biased};
 
-use super::guard::{Caught, Guard};
+use super::recovery::{Caught, FailureScope};
 use super::scope::{Chain, Frame, Scope};
-use super::{FailureKind, Stop, Yield, agent, step};
+use super::{FailureKind, NodeResult, Stop, agent, step};
 use crate::check::tree::Custom;
 use crate::data::{Data, Digest, Schema};
 use crate::flow::{self, Segment};
 use crate::model::{Message, Role};
-use crate::registry::{CustomNode, Errand, Order};
+use crate::registry::{CustomCommand, CustomNode, CustomRequest};
 
-pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
     let (sender, mut orders) = mpsc::unbounded();
     let mut body = futures::FutureExt::fuse((custom.body)(CustomNode {
         node: custom.node.clone(),
@@ -27,7 +27,7 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
     }));
     // Each nested flow, and last the model, has its own count, so that their paths do not depend on one another's timing.
     let mut counts = vec![0; custom.nested.len() + 1];
-    let (mut errands, mut parked, mut held) = (FuturesUnordered::new(), Vec::new(), Vec::new());
+    let (mut commands, mut parked, mut held) = (FuturesUnordered::new(), Vec::new(), Vec::new());
     // The agent may pass a failure on rather than handle it, so it becomes history only when the agent goes on.
     let mut failures: Vec<Caught> = Vec::new();
     loop {
@@ -41,19 +41,19 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
             },
             order = orders.select_next_some() => {
                 failures.drain(..).try_for_each(|caught| caught.handle(scope).map(drop))?;
-                let Order { errand, mut result } = order;
-                let count = &mut counts[if let Errand::Run { index, .. } = errand { index } else { custom.nested.len() }];
+                let CustomRequest { command, mut result } = order;
+                let count = &mut counts[if let CustomCommand::Run { index, .. } = command { index } else { custom.nested.len() }];
                 *count += 1;
                 let number = *count;
-                errands.push(async move {
-                    let outcome = match select(pin!(carry_out(custom, &errand, number, scope)), result.cancellation()).await {
+                commands.push(async move {
+                    let outcome = match select(pin!(carry_out(custom, &command, number, scope)), result.cancellation()).await {
                         Either::Left((outcome, _)) => Some(outcome),
                         Either::Right(_) => None,
                     };
                     (outcome, result)
                 });
             },
-            (outcome, result) = errands.select_next_some() => match outcome {
+            (outcome, result) = commands.select_next_some() => match outcome {
                 Some(Ok(Ok(value))) => _ = result.send(Ok(value)),
                 Some(Ok(Err(caught))) => {
                     let _ = result.send(Err(caught.message().into()));
@@ -68,7 +68,7 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
                 None => {}
             },
         }
-        if errands.is_empty() && !parked.is_empty() {
+        if commands.is_empty() && !parked.is_empty() {
             failures.drain(..).try_for_each(|caught| caught.handle(scope).map(drop))?;
             return Err(Stop::Parked(parked));
         }
@@ -77,16 +77,19 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> Yield {
 
 async fn carry_out(
     custom: &Custom,
-    errand: &Errand,
+    command: &CustomCommand,
     number: usize,
     scope: Scope<'_>,
 ) -> Result<Result<Data, Caught>, Stop> {
-    match errand {
-        Errand::Run { index, previous } => {
+    match command {
+        CustomCommand::Run { index, previous } => {
             let (nested, path) = (&custom.nested[*index], scope.path.join(Segment::Turn("run", number)).child(*index));
             let frames = Chain { head: Frame::default(), tail: Some(scope.frames) };
-            let guard =
-                Guard::new(Scope { frames: &frames, ..scope }, path.clone(), Digest::of(&(nested.digest, previous)));
+            let guard = FailureScope::new(
+                Scope { frames: &frames, ..scope },
+                path.clone(),
+                Digest::of(&(nested.digest, previous)),
+            );
             let work = async {
                 let value = match previous {
                     Some(previous) => step::after(previous, &nested.inner, guard.scope(), path).await?,
@@ -96,15 +99,15 @@ async fn carry_out(
             };
             guard.catch(work).await
         }
-        Errand::Chat { prompt, settings } => {
+        CustomCommand::Chat { prompt, settings } => {
             let path = scope.path.join(Segment::Turn("chat", number));
-            let guard = Guard::new(scope, path.clone(), Digest::of(&(prompt, settings)));
+            let guard = FailureScope::new(scope, path.clone(), Digest::of(&(prompt, settings)));
             guard.catch(chat(custom, settings, prompt, guard.scope().at(&path))).await
         }
     }
 }
 
-async fn chat(custom: &Custom, settings: &flow::Agent, prompt: &str, scope: Scope<'_>) -> Yield {
+async fn chat(custom: &Custom, settings: &flow::Agent, prompt: &str, scope: Scope<'_>) -> NodeResult {
     if settings.tools.is_some() || settings.attach.is_some() {
         return Err("`tools` and `attach` are checked before the run, so they belong on the node".to_owned().into());
     }

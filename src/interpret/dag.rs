@@ -6,16 +6,16 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::Value;
 
-use super::scope::{Chain, Entry, Scope};
+use super::scope::{Chain, ContextEntry, Scope};
 use super::state::{State, Writes};
-use super::{Stop, Yield, fan_out, step};
+use super::{NodeResult, Stop, fan_out, step};
 use crate::check::tree::Dag;
 use crate::data::Data;
 
 /// A task's value, unless it was skipped, and what it and its dependencies wrote to the state.
 type Settled = (Option<Data>, Writes);
 
-pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> NodeResult {
     let tasks = &dag.tasks;
     let width = dag.concurrency.as_ref().map_or(Ok(tasks.len()), |most| scope.count(most))?;
     let inside = fan_out::widened(scope, tasks.len(), width);
@@ -68,7 +68,9 @@ async fn task(dag: &Dag, index: usize, values: Vec<Option<Data>>, scope: Scope<'
     };
     let entries: Vec<_> = names
         .zip(values)
-        .filter_map(|(name, value)| Some(Entry { value: value?, name: Some(name), whole: Some(previous.clone()) }))
+        .filter_map(|(name, value)| {
+            Some(ContextEntry { value: value?, name: Some(name), whole: Some(previous.clone()) })
+        })
         .collect();
     let context = Chain { head: &entries[..], tail: scope.context };
     fan_out::branch(&task.branch, Scope { previous: &previous, context: Some(&context), ..scope }, path).await

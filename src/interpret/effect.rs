@@ -73,11 +73,11 @@ pub(crate) struct Chat<'a> {
     /// For a host that makes the call wait in a queue of its own.
     pub timers: Timers<'a>,
     /// What the interpreter will make of a reply.
-    pub fate: &'a (dyn Fn(&Reply) -> Fate + Sync),
+    pub disposition: &'a (dyn Fn(&Reply) -> ReplyDisposition + Sync),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum ReplyDisposition {
     /// It is a result, so it may be cached.
     Accepted,
     /// It goes back to the model with the reason, so it is part of the run's history.

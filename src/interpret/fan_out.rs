@@ -4,10 +4,10 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::json;
 
-use super::guard::Guard;
+use super::recovery::FailureScope;
 use super::scope::Scope;
 use super::state::{State, Writes};
-use super::{Question, Stop, Yield, step};
+use super::{NodeResult, Question, Stop, step};
 use crate::check::tree::{Branch, Parallel};
 use crate::data::Data;
 use crate::flow::Path;
@@ -68,7 +68,7 @@ pub(super) fn widened(scope: Scope<'_>, count: usize, width: usize) -> Scope<'_>
 pub(super) async fn branch(branch: &Branch, scope: Scope<'_>, path: Path) -> Result<Option<Data>, Stop> {
     let Some(digest) = branch.collected else { return step::step(&branch.step, scope, path).await };
     Box::pin(async move {
-        let guard = Guard::new(scope, path.clone(), digest);
+        let guard = FailureScope::new(scope, path.clone(), digest);
         guard.catch(step::step(&branch.step, guard.scope(), path)).await?.or_else(|caught| {
             let error = Data::from(json!({ "error": caught.handle(scope)?.message }));
             step::keep(&branch.step, &error, scope);
@@ -79,7 +79,7 @@ pub(super) async fn branch(branch: &Branch, scope: Scope<'_>, path: Path) -> Res
 }
 
 /// The branches' values as an array, once their writes of the state are merged.
-pub(super) fn join(results: Vec<(Option<Data>, Writes)>, scope: Scope<'_>) -> Yield {
+pub(super) fn join(results: Vec<(Option<Data>, Writes)>, scope: Scope<'_>) -> NodeResult {
     let values = results.into_iter().map(|(value, writes)| {
         writes.merge_into(scope.state);
         value.unwrap_or_else(Data::null)
@@ -87,7 +87,7 @@ pub(super) fn join(results: Vec<(Option<Data>, Writes)>, scope: Scope<'_>) -> Yi
     Ok(Data::array(values)?)
 }
 
-pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> Yield {
+pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> NodeResult {
     let count = parallel.branches.len();
     let width = parallel.concurrency.as_ref().map_or(Ok(count), |most| scope.count(most))?;
     let inside = widened(scope, count, width);

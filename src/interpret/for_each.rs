@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::scope::{Chain, Entry, Frame, Scope};
+use super::scope::{Chain, ContextEntry, Frame, Scope};
 use super::state::{State, Writes};
-use super::{Stop, Yield, fan_out, judge};
+use super::{NodeResult, Stop, fan_out, judge};
 use crate::check::tree::{ForEach, Items};
 use crate::data::{Data, described, set_apart};
 use crate::flow::Segment;
 
-pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> NodeResult {
     let list = items(&for_each.items, scope).await?;
     let count = list.as_array().map_or(0, Vec::len);
     // The item replaces the list that it came from.
@@ -40,13 +40,13 @@ pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> Yield {
 
 async fn item(for_each: &ForEach, list: &Data, index: usize, scope: Scope<'_>) -> Result<Option<Data>, Stop> {
     let item = (list.part(index).unwrap_or_else(Data::null), index);
-    let context = Chain { head: &[Entry::from(item.0.clone())][..], tail: scope.context };
+    let context = Chain { head: &[ContextEntry::from(item.0.clone())][..], tail: scope.context };
     let frames = Chain { head: Frame::default(), tail: Some(scope.frames) };
     let inside = Scope { previous: &item.0, item: Some(&item), context: Some(&context), frames: &frames, ..scope };
     fan_out::branch(&for_each.body, inside, scope.path.join(Segment::Each("item", index)).field("input")).await
 }
 
-async fn items(items: &Items, scope: Scope<'_>) -> Yield {
+async fn items(items: &Items, scope: Scope<'_>) -> NodeResult {
     let mismatch = |subject: &str, value: &Value, advice: &str| {
         Stop::from(format!("{subject} must be a list, but it is {}{advice}", described(value)))
     };

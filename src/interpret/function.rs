@@ -6,17 +6,17 @@ use super::conversation::Conversation;
 use super::effect::Invocation;
 use super::scope::Scope;
 use super::timers::Timers;
-use super::{Event, Yield, approve};
+use super::{Event, NodeResult, approve};
 use crate::check::EMBEDDING_MODEL;
 use crate::check::tree::Function;
 use crate::data::Data;
 use crate::expression::Variable;
 use crate::flow::OneOrMany;
 use crate::model::Request;
-use crate::registry::builtin::{Builtin, Embed, Granted};
+use crate::registry::builtin::{Builtin, BuiltinUse, Embed};
 use crate::registry::{Body, Callee, Update};
 
-pub(super) async fn run(function: &Function, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(function: &Function, scope: Scope<'_>) -> NodeResult {
     let argument = scope.confirmed.map_or_else(|| argument(function, scope), |confirmed| Ok(confirmed.clone()))?;
     let result = invoke(&function.callee, &argument, scope).await?;
     if !function.callee.is_on_state {
@@ -30,15 +30,15 @@ pub(super) async fn run(function: &Function, scope: Scope<'_>) -> Yield {
     })
 }
 
-pub(super) fn argument(function: &Function, scope: Scope<'_>) -> Yield {
+pub(super) fn argument(function: &Function, scope: Scope<'_>) -> NodeResult {
     match &function.argument {
         None if function.callee.is_on_state => Ok(scope.lookup(&Variable::State)),
         template => scope.argument(template.as_deref()),
     }
 }
 
-pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -> Yield {
-    let builtin = if let Body::Builtin(Granted { builtin, .. }) = &callee.body { Some(*builtin) } else { None };
+pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -> NodeResult {
+    let builtin = if let Body::Builtin(BuiltinUse { builtin, .. }) = &callee.body { Some(*builtin) } else { None };
     if builtin == Some(Builtin::Embed) {
         return Box::pin(embed(argument, scope)).await;
     }
@@ -55,7 +55,7 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
 }
 
 /// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.
-async fn embed(argument: &Value, scope: Scope<'_>) -> Yield {
+async fn embed(argument: &Value, scope: Scope<'_>) -> NodeResult {
     let Embed { input, model } = Builtin::Embed.arguments(argument)?;
     if input.is_empty() {
         return Ok(json!([]).into());

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::scope::{Chain, Meter, Scope};
 use super::state::State;
-use super::{FailureKind, Stop, ToolUse, Yield, step, tools};
+use super::{FailureKind, NodeResult, Stop, ToolUse, step, tools};
 use crate::check::tree::{Choice, Graph, Route};
 use crate::data::text::{excerpt, list};
 use crate::data::{Data, from_json_or_text};
@@ -14,13 +14,13 @@ use crate::model::{Message, Opaque, Role, ToolSpec};
 
 /// What a model agent needs to take its turn, and where it leaves what it said.
 pub(super) struct Turn<'a> {
-    pub history: &'a History,
+    pub history: &'a GraphHistory,
     pub speaker: &'a str,
     pub handoffs: &'a [(ToolSpec, String)],
-    pub spoken: Mutex<Option<Spoken>>,
+    pub agent_turn: Mutex<Option<AgentTurn>>,
 }
 
-pub(super) struct Spoken {
+pub(super) struct AgentTurn {
     /// What it was told.
     pub message: Message,
     pub tools: Vec<ToolUse>,
@@ -34,7 +34,7 @@ pub(super) struct Spoken {
     pub seen: Vec<Data>,
 }
 
-impl Spoken {
+impl AgentTurn {
     /// The turn as its node's wrappers left it. A hand-off with no words is shown as its action, which may be edited.
     fn wrapped(self, value: Option<&Data>, handoffs: &[(ToolSpec, String)]) -> Self {
         let edited =
@@ -49,30 +49,36 @@ impl Spoken {
 
 /// The turns of the model agents so far, each with its speaker.
 #[derive(Default)]
-pub(super) struct History(Vec<(String, Spoken)>);
+pub(super) struct GraphHistory(Vec<(String, AgentTurn)>);
 
-impl History {
+impl GraphHistory {
     pub fn has_seen(&self, value: &Data) -> bool {
-        self.0.iter().flat_map(|(_, spoken)| spoken.seen.iter().chain(&spoken.said)).any(|seen| seen.is(value))
+        self.0
+            .iter()
+            .flat_map(|(_, agent_turn)| agent_turn.seen.iter().chain(&agent_turn.said))
+            .any(|seen| seen.is(value))
     }
 
     /// The conversation as `listener` hears it, ending with `next`. Only its own words are an assistant's,
     /// and tools are retold as text, since it may not have the same ones.
     pub fn messages_for(&self, listener: &str, next: &Message) -> Vec<Message> {
         let mut messages = Vec::new();
-        for (speaker, spoken) in &self.0 {
-            let notes = spoken
+        for (speaker, agent_turn) in &self.0 {
+            let notes = agent_turn
                 .tools
                 .iter()
                 .map(|tool| format!("[{speaker} called {}({}): {}]", tool.name, tool.arguments, tools::told(tool)));
-            messages
-                .extend([spoken.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))));
-            messages.extend(spoken.said.as_ref().map(|said| match speaker == listener {
-                true => Message { opaque: spoken.opaque.clone(), ..Message::new(Role::Assistant, said.to_string()) },
+            messages.extend(
+                [agent_turn.message.clone()].into_iter().chain(notes.map(|note| Message::new(Role::User, note))),
+            );
+            messages.extend(agent_turn.said.as_ref().map(|said| match speaker == listener {
+                true => {
+                    Message { opaque: agent_turn.opaque.clone(), ..Message::new(Role::Assistant, said.to_string()) }
+                }
                 false => Message::new(Role::User, format!("[{speaker} said]\n{said}")),
             }));
             messages.extend(
-                spoken
+                agent_turn
                     .action
                     .as_ref()
                     .map(|action| Message::new(Role::User, format!("[{speaker} handed over: {action}]"))),
@@ -87,7 +93,7 @@ impl History {
     }
 }
 
-pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> NodeResult {
     let own = match (&graph.state, scope.state) {
         (Some(initial), _) => Some(State::new(scope.fill(initial)?)?),
         (None, None) => Some(State::new(json!({}).into())?),
@@ -96,8 +102,8 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
     let scope = Scope { state: own.as_ref().or(scope.state), ..scope };
     // A graph that runs again starts with none of its nodes' values.
     graph.nodes.iter().filter_map(|(step, _)| step.slot).for_each(|slot| _ = scope.frames.head.lock().remove(&slot));
-    let most = scope.count(&graph.most_steps)?;
-    let (mut history, mut previous) = (History::default(), None::<Data>);
+    let most = scope.count(&graph.max_steps)?;
+    let (mut history, mut previous) = (GraphHistory::default(), None::<Data>);
     let (mut current, mut before, mut unattended) = (graph.start, None, 0);
     for number in 1.. {
         let (node, route) = &graph.nodes[current];
@@ -108,7 +114,7 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
             );
         }
         let handoffs = if let Route::Choice(choice) = route { &choice.handoffs[..] } else { &[] };
-        let turn = Turn { history: &history, speaker, handoffs, spoken: Mutex::default() };
+        let turn = Turn { history: &history, speaker, handoffs, agent_turn: Mutex::default() };
         let meters = Chain { head: Meter::default(), tail: Some(scope.meters) };
         let (inside, path) = (
             Scope { turn: Some(&turn), meters: &meters, ..scope },
@@ -119,18 +125,18 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> Yield {
             None => step::step(node, inside, path).await?,
         };
         unattended = if meters.head.into_inner().was_answered { 0 } else { unattended + 1 };
-        let spoken = turn.spoken.into_inner().map(|spoken| spoken.wrapped(value.as_ref(), handoffs));
-        let (next, output) = match (route, value, &spoken) {
+        let agent_turn = turn.agent_turn.into_inner().map(|agent_turn| agent_turn.wrapped(value.as_ref(), handoffs));
+        let (next, output) = match (route, value, &agent_turn) {
             (Route::To(next), value, _) => (*next, value),
             (Route::Back(first), value, _) => (before.or(*first), value),
             (Route::Choice(_), None, _) => (None, None),
-            (Route::Choice(choice), _, Some(Spoken { action: Some(action), said, .. })) => {
+            (Route::Choice(choice), _, Some(AgentTurn { action: Some(action), said, .. })) => {
                 (choice.actions[action], said.clone())
             }
             (Route::Choice(choice), Some(reply), Some(_)) if !names_action(choice, &reply) => (None, Some(reply)),
             (Route::Choice(choice), Some(value), _) => follow(choice, &value, speaker, scope)?,
         };
-        history.0.extend(spoken.map(|spoken| (speaker.into(), spoken)));
+        history.0.extend(agent_turn.map(|agent_turn| (speaker.into(), agent_turn)));
         previous = output.or(previous);
         let Some(next) = next else { break };
         before = Some(std::mem::replace(&mut current, next));

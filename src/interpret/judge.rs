@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::conversation::Conversation;
 use super::prompt::{self, tagged};
 use super::scope::Scope;
-use super::{FailureKind, Stop, Yield, step};
+use super::{FailureKind, NodeResult, Stop, step};
 use crate::check::tree::Step;
 use crate::data::text::excerpt;
 use crate::data::{Data, Schema, as_text, find_json};
@@ -69,7 +69,12 @@ pub(super) async fn best(
 }
 
 /// `previous` as a list of items that fit the description or the schema.
-pub(super) async fn split(description: Option<&str>, item: Option<&Schema>, model: &str, scope: Scope<'_>) -> Yield {
+pub(super) async fn split(
+    description: Option<&str>,
+    item: Option<&Schema>,
+    model: &str,
+    scope: Scope<'_>,
+) -> NodeResult {
     if scope.previous.is_null() {
         return Err("there is nothing to split: `previous` is null".to_owned().into());
     }

@@ -13,25 +13,25 @@ mod fan_out;
 mod for_each;
 mod function;
 mod graph;
-mod guard;
 mod judge;
 mod one_of;
 mod optimize;
 mod plan;
 mod prompt;
 mod question;
-mod reuse;
+mod recovery;
 mod scope;
 mod state;
 mod step;
 mod stop;
 mod timers;
 mod tools;
+mod use_file;
 mod wrappers;
 
 use futures::future::BoxFuture;
 
-pub(crate) use effect::{Cap, Chat, Fate, Handled, Host, Invocation, Observer};
+pub(crate) use effect::{Cap, Chat, Handled, Host, Invocation, Observer, ReplyDisposition};
 pub use event::{Event, Outcome, Step, StepId, ToolUse};
 pub(crate) use question::Answered;
 pub use question::{Answer, Question, QuestionKind};
@@ -44,10 +44,10 @@ use crate::check::tree::Node;
 use crate::data::Data;
 use scope::Scope;
 
-type Yield = Result<Data, Stop>;
+type NodeResult = Result<Data, Stop>;
 
 /// One future an arm, each boxed, so that a deep flow's futures and stack frames stay small.
-fn node<'a>(node: &'a Node, scope: Scope<'a>) -> BoxFuture<'a, Yield> {
+fn node<'a>(node: &'a Node, scope: Scope<'a>) -> BoxFuture<'a, NodeResult> {
     // A graph's conversation reaches its own nodes through their wrappers, and nothing nested in them.
     let inside = Scope { turn: None, ..scope };
     match node {
@@ -64,21 +64,21 @@ fn node<'a>(node: &'a Node, scope: Scope<'a>) -> BoxFuture<'a, Yield> {
         Node::ForEach(for_each) => Box::pin(for_each::run(for_each, inside)),
         Node::Dag(dag) => Box::pin(dag::run(dag, inside)),
         Node::Graph(graph) => Box::pin(graph::run(graph, inside)),
-        Node::Use(used) => Box::pin(reuse::run(used, inside)),
-        Node::Role(role) => Box::pin(reuse::role(role, scope)),
+        Node::Use(used) => Box::pin(use_file::run(used, inside)),
+        Node::Role(role) => Box::pin(use_file::role(role, scope)),
         Node::Plan(plan) => Box::pin(plan::run(plan, inside)),
 
         Node::Context(inner, values) => Box::pin(wrappers::context(inner, values, scope)),
         Node::Timeout(inner, limit) => Box::pin(wrappers::timeout(inner, *limit, scope)),
-        Node::Retry(retry) => Box::pin(guard::retry(retry, scope)),
-        Node::Fallback(first, other) => Box::pin(guard::fallback(first, other, scope)),
+        Node::Retry(retry) => Box::pin(recovery::retry(retry, scope)),
+        Node::Fallback(first, other) => Box::pin(recovery::fallback(first, other, scope)),
         Node::Approve(inner, schema) => Box::pin(approve::value(inner, schema.as_ref(), scope)),
         Node::Confirm(inner, function) => Box::pin(approve::call(inner, function, scope)),
         Node::Postprocess(inner, functions) => Box::pin(wrappers::postprocess(inner, functions, scope)),
         Node::Set(inner, values) => Box::pin(wrappers::set(inner, values, scope)),
         Node::Budget(inner, budget) => Box::pin(wrappers::budget(inner, *budget, scope)),
         Node::If(inner, condition) => Box::pin(wrappers::only_if(inner, condition, scope)),
-        Node::Input(inner, schema) => Box::pin(reuse::complete_input(inner, schema, scope)),
+        Node::Input(inner, schema) => Box::pin(use_file::complete_input(inner, schema, scope)),
         Node::Wrapped(inner) => Box::pin(wrappers::wrapped(inner, scope)),
     }
 }

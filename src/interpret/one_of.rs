@@ -1,10 +1,10 @@
 //! `oneOf`.
 
 use super::scope::Scope;
-use super::{FailureKind, Stop, Yield, judge, step};
+use super::{FailureKind, NodeResult, Stop, judge, step};
 use crate::check::tree::{Condition, OneOf};
 
-pub(super) async fn run(one_of: &OneOf, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(one_of: &OneOf, scope: Scope<'_>) -> NodeResult {
     let index = choose(one_of, scope).await?;
     step::value_of(&one_of.branches[index].1, scope, scope.path.child(index)).await
 }

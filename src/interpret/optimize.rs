@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::judge::{self, Verdict};
 use super::scope::{Attempt, Chain, Scope};
-use super::{FailureKind, Stop, Yield, step};
+use super::{FailureKind, NodeResult, Stop, step};
 use crate::check::tree::{Judge, Optimize};
 use crate::data::Data;
 use crate::data::text::{count, excerpt};
 use crate::flow::Segment;
 
-pub(super) async fn run(optimize: &Optimize, scope: Scope<'_>) -> Yield {
-    let most = scope.count(&optimize.most_attempts)?;
+pub(super) async fn run(optimize: &Optimize, scope: Scope<'_>) -> NodeResult {
+    let most = scope.count(&optimize.max_attempts)?;
     let mut last = Attempt::new(0, &Value::Null, None, false);
     for number in 1.. {
         let path = scope.path.join(Segment::Turn("attempt", number));

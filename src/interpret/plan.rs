@@ -4,23 +4,23 @@ use serde_json::{Value, json};
 
 use super::conversation::Conversation;
 use super::scope::{Chain, Frame, Scope};
-use super::{Yield, prompt, step};
+use super::{NodeResult, prompt, step};
 use crate::check::tree::Plan;
 use crate::data::find_json;
 use crate::limits::REPAIRS;
 
-pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> Yield {
-    let most_nodes = scope.count(&plan.most_nodes)?;
-    let task = format!("{}{}\nUse at most {most_nodes} nodes.", include_str!("plan.txt"), plan.planner.catalogue);
+pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> NodeResult {
+    let max_nodes = scope.count(&plan.max_nodes)?;
+    let task = format!("{}{}\nUse at most {max_nodes} nodes.", include_str!("plan.txt"), plan.planner.catalogue);
     let parts = [scope.render(&plan.goal)?].into_iter().chain(prompt::feedback(Some(&plan.goal), scope));
     let schema = json!({ "type": "object", "properties": { "agent": { "type": "string" } }, "required": ["agent"], "additionalProperties": true });
     let conversation = Conversation {
-        most_repairs: REPAIRS,
+        max_repairs: REPAIRS,
         ..Conversation::structured(&plan.model, &task, prompt::with_context(scope, Some(&plan.goal), parts), schema)
     };
     let check = |written: Value| {
         plan.planner
-            .check(format!("{written:#}"), most_nodes, scope.run.registry)
+            .check(format!("{written:#}"), max_nodes, scope.run.registry)
             .map(|flow| (flow, written))
             .map_err(|problems| format!("\n{problems}"))
     };

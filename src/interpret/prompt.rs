@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::scope::{Entry, Scope, links};
+use super::scope::{ContextEntry, Scope, links};
 use crate::data::{Data, as_text};
 use crate::expression::{Template, Variable};
 
@@ -24,14 +24,14 @@ pub(super) fn read_by(template: Option<&Template>, scope: Scope<'_>) -> Vec<Data
 }
 
 /// The context, less the values that `template` reads from.
-pub(super) fn unread<'a>(template: Option<&Template>, scope: Scope<'a>) -> Vec<&'a Entry> {
+pub(super) fn unread<'a>(template: Option<&Template>, scope: Scope<'a>) -> Vec<&'a ContextEntry> {
     let (mut entries, read) = (scope.entries(), read_by(template, scope));
     entries.retain(|entry| !read.iter().any(|value| entry.is_part_of(value)));
     entries
 }
 
 /// `entries`, and then `parts`, as one message.
-pub(super) fn message(entries: &[&Entry], parts: impl IntoIterator<Item = String>) -> String {
+pub(super) fn message(entries: &[&ContextEntry], parts: impl IntoIterator<Item = String>) -> String {
     let context = entries
         .iter()
         .map(|entry| tagged("context", entry.name.as_deref().map(|name| ("name", name)), &as_text(&entry.value)));

@@ -13,7 +13,7 @@ use super::graph::Turn;
 use super::state::State;
 use super::timers::Activity;
 use super::tools::Listing;
-use super::{Event, StepId, Stop, ToolUse, Yield};
+use super::{Event, NodeResult, StepId, Stop, ToolUse};
 use crate::check::tree::Count;
 use crate::data::{Data, Digest};
 use crate::expression::{Bound, JsonTemplate, Slot, Template, Variable};
@@ -23,7 +23,7 @@ use crate::model::Usage;
 use crate::registry::Registry;
 
 /// What all the nodes of a run share.
-pub(super) struct Run<'a> {
+pub(super) struct RunContext<'a> {
     pub host: &'a dyn Host,
     pub observer: &'a dyn Observer,
     pub registry: &'a Registry,
@@ -35,7 +35,7 @@ pub(super) struct Run<'a> {
     pub input: (&'a Data, OnceLock<Digest>),
 }
 
-impl Run<'_> {
+impl RunContext<'_> {
     pub fn input_digest(&self) -> Digest {
         *self.input.1.get_or_init(|| Digest::of(self.input.0))
     }
@@ -54,7 +54,7 @@ pub(super) fn links<'a, T>(chain: Option<&'a Chain<'a, T>>) -> impl Iterator<Ite
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    pub run: &'a Run<'a>,
+    pub run: &'a RunContext<'a>,
     /// The innermost step.
     pub step: &'a StepId,
     pub path: &'a Path,
@@ -62,7 +62,7 @@ pub(super) struct Scope<'a> {
     /// The scope of the `use` that runs this flow.
     pub caller: Option<&'a Scope<'a>>,
     pub previous: &'a Data,
-    pub context: Option<&'a Chain<'a, &'a [Entry]>>,
+    pub context: Option<&'a Chain<'a, &'a [ContextEntry]>>,
     /// The named nodes' values. Whatever runs one node several times at once gives each a frame.
     pub frames: &'a Chain<'a, Frame>,
     pub meters: &'a Chain<'a, Meter>,
@@ -83,20 +83,20 @@ pub(super) struct Scope<'a> {
 
 /// One value of the context.
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct ContextEntry {
     pub value: Data,
     pub name: Option<String>,
     /// The `previous` that it is a field of, in a dag.
     pub whole: Option<Data>,
 }
 
-impl From<Data> for Entry {
+impl From<Data> for ContextEntry {
     fn from(value: Data) -> Self {
         Self { value, name: None, whole: None }
     }
 }
 
-impl Entry {
+impl ContextEntry {
     pub fn is_part_of(&self, other: &Data) -> bool {
         self.value.is(other) || self.whole.as_ref().is_some_and(|whole| whole.is(other))
     }
@@ -161,7 +161,7 @@ impl<'a> Scope<'a> {
         found.unwrap_or_else(Data::null)
     }
 
-    pub fn evaluate(&self, bound: &Bound) -> Yield {
+    pub fn evaluate(&self, bound: &Bound) -> NodeResult {
         Ok(bound.evaluate(&|variable| self.lookup(variable))?)
     }
 
@@ -173,12 +173,12 @@ impl<'a> Scope<'a> {
         Ok(template.render(&|variable| self.lookup(variable))?)
     }
 
-    pub fn fill(&self, template: &JsonTemplate) -> Yield {
+    pub fn fill(&self, template: &JsonTemplate) -> NodeResult {
         Ok(template.fill(&|variable| self.lookup(variable))?)
     }
 
     /// A call's `with` or `input`, or else `previous`.
-    pub fn argument(&self, template: Option<&JsonTemplate>) -> Yield {
+    pub fn argument(&self, template: Option<&JsonTemplate>) -> NodeResult {
         template.map_or_else(|| Ok(self.previous.clone()), |template| self.fill(template))
     }
 
@@ -200,8 +200,8 @@ impl<'a> Scope<'a> {
     }
 
     /// The context, oldest first, with each value once and no nulls.
-    pub fn entries(&self) -> Vec<&'a Entry> {
-        let mut entries: Vec<&Entry> = Vec::new();
+    pub fn entries(&self) -> Vec<&'a ContextEntry> {
+        let mut entries: Vec<&ContextEntry> = Vec::new();
         for part in links(self.context) {
             let newer = entries.len().min(16);
             for entry in part.iter().rev().filter(|entry| !entry.value.is_null()) {

@@ -7,8 +7,8 @@ use std::task::Poll;
 use tracing::Instrument;
 
 use super::effect::{Cap, Host, Observer};
-use super::scope::{Chain, Entry, Frame, Meter, Run, Scope, Tally};
-use super::{Event, Outcome, Step, StepId, Stop, Yield, node, tools};
+use super::scope::{Chain, ContextEntry, Frame, Meter, RunContext, Scope, Tally};
+use super::{Event, NodeResult, Outcome, Step, StepId, Stop, node, tools};
 use crate::check::{Checked, tree};
 use crate::data::Data;
 use crate::flow::Path;
@@ -25,9 +25,9 @@ pub(crate) async fn interpret(
     caps: [Cap; 2],
     host: &dyn Host,
     observer: &dyn Observer,
-) -> Yield {
+) -> NodeResult {
     let listings = tools::list_servers(&flow.needs.servers, &root, host).await?;
-    let run = Run {
+    let run = RunContext {
         host,
         observer,
         registry: &flow.registry,
@@ -97,7 +97,7 @@ pub(super) async fn step(step: &tree::Step, scope: Scope<'_>, path: Path) -> Res
 }
 
 /// As [`step`], with null for a skip.
-pub(super) async fn value_of(child: &tree::Step, scope: Scope<'_>, path: Path) -> Yield {
+pub(super) async fn value_of(child: &tree::Step, scope: Scope<'_>, path: Path) -> NodeResult {
     Ok(step(child, scope, path).await?.unwrap_or_else(Data::null))
 }
 
@@ -116,7 +116,7 @@ pub(super) fn skip(step: &tree::Step, scope: Scope<'_>, path: Path) {
     scope.run.observer.observe(Event::Skipped(StepId { path, site: step.site.clone() }));
 }
 
-pub(super) async fn sequence(steps: &[tree::Step], scope: Scope<'_>) -> Yield {
+pub(super) async fn sequence(steps: &[tree::Step], scope: Scope<'_>) -> NodeResult {
     let mut last: Option<Data> = None;
     for (index, next) in steps.iter().enumerate() {
         let value = match &last {
@@ -135,7 +135,7 @@ pub(super) async fn after(
     scope: Scope<'_>,
     path: Path,
 ) -> Result<Option<Data>, Stop> {
-    let context = Chain { head: &[Entry::from(previous.clone())][..], tail: scope.context };
+    let context = Chain { head: &[ContextEntry::from(previous.clone())][..], tail: scope.context };
     step(next, Scope { previous, context: Some(&context), ..scope }, path).await
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::effect::{Host, Invocation};
-use super::guard::Guard;
-use super::scope::{Run, Scope};
-use super::{Event, Failure, FailureKind, Outcome, Stop, ToolUse, Yield, approve, fan_out, function};
+use super::recovery::FailureScope;
+use super::scope::{RunContext, Scope};
+use super::{Event, Failure, FailureKind, NodeResult, Outcome, Stop, ToolUse, approve, fan_out, function};
 use crate::check::ServerNeed;
 use crate::check::tree::{Tool, Tools};
 use crate::data::text::suggest;
@@ -54,7 +54,7 @@ pub(super) async fn list_servers(needs: &[ServerNeed], root: &Path, host: &dyn H
 }
 
 /// The tools that an agent's `tools` stand for.
-pub(super) fn resolve(entries: &[Tools], run: &Run<'_>) -> Result<Vec<Tool>, Stop> {
+pub(super) fn resolve(entries: &[Tools], run: &RunContext<'_>) -> Result<Vec<Tool>, Stop> {
     let mut tools = Vec::new();
     for entry in entries {
         let (server, only) = match entry {
@@ -89,7 +89,7 @@ pub(super) async fn answer(calls: &[&ToolCall], tools: &[Tool], scope: Scope<'_>
         let (call, path) = (calls[index], scope.path.join(Segment::Each("tool", index)));
         let arguments =
             Data::from(from_json_or_text(if call.arguments.trim().is_empty() { "{}" } else { &call.arguments }));
-        let guard = Guard::new(scope, path.clone(), Digest::of(&(&call.name, &arguments)));
+        let guard = FailureScope::new(scope, path.clone(), Digest::of(&(&call.name, &arguments)));
         let result = match guard.catch(use_tool(call, &arguments, tools, guard.scope().at(&path))).await? {
             Ok(value) => Outcome::Value(value),
             Err(caught) => Outcome::Failed(caught.handle(scope)?.message),
@@ -117,7 +117,7 @@ pub(super) fn told(tool: &ToolUse) -> String {
     }
 }
 
-async fn use_tool(call: &ToolCall, arguments: &Data, tools: &[Tool], scope: Scope<'_>) -> Yield {
+async fn use_tool(call: &ToolCall, arguments: &Data, tools: &[Tool], scope: Scope<'_>) -> NodeResult {
     let tool = tools.iter().find(|tool| tool.spec.name == call.name).ok_or_else(|| {
         let help = suggest(&call.name, "tools", tools.iter().map(|tool| &*tool.spec.name)).unwrap_or_default();
         format!("there is no tool `{}`; {help}", call.name)

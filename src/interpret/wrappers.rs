@@ -7,22 +7,22 @@ use futures::future::{Either, select};
 use serde_json::Value;
 
 use super::effect::Cap;
-use super::scope::{Chain, Entry, Scope, links};
-use super::{FailureKind, Stop, Yield, node, step};
+use super::scope::{Chain, ContextEntry, Scope, links};
+use super::{FailureKind, NodeResult, Stop, node, step};
 use crate::check::tree::{Node, Step};
 use crate::expression::{Bound, JsonTemplate};
 use crate::flow::{Budget, Segment};
 
-pub(super) async fn context(inner: &Node, values: &[Bound], scope: Scope<'_>) -> Yield {
+pub(super) async fn context(inner: &Node, values: &[Bound], scope: Scope<'_>) -> NodeResult {
     let entry = |bound: &Bound| {
         let name = (values.len() > 1).then(|| bound.expression.source.trim_start_matches("steps.").to_owned());
-        Ok(Entry { name, ..scope.evaluate(bound)?.into() })
+        Ok(ContextEntry { name, ..scope.evaluate(bound)?.into() })
     };
     let entries = values.iter().map(entry).collect::<Result<Vec<_>, Stop>>()?;
     node(inner, Scope { context: Some(&Chain { head: &entries, tail: None }), ..scope }).await
 }
 
-pub(super) async fn timeout(inner: &Node, limit: Duration, scope: Scope<'_>) -> Yield {
+pub(super) async fn timeout(inner: &Node, limit: Duration, scope: Scope<'_>) -> NodeResult {
     let (pause, pauses) = mpsc::unbounded();
     let timers = Chain { head: pause, tail: scope.timers };
     match select(
@@ -36,7 +36,7 @@ pub(super) async fn timeout(inner: &Node, limit: Duration, scope: Scope<'_>) -> 
     }
 }
 
-pub(super) async fn postprocess(inner: &Node, functions: &[Step], scope: Scope<'_>) -> Yield {
+pub(super) async fn postprocess(inner: &Node, functions: &[Step], scope: Scope<'_>) -> NodeResult {
     let mut value = node(inner, scope).await?;
     for (index, function) in functions.iter().enumerate() {
         let path = scope.path.join(Segment::Index("postprocess", index));
@@ -45,7 +45,7 @@ pub(super) async fn postprocess(inner: &Node, functions: &[Step], scope: Scope<'
     Ok(value)
 }
 
-pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -> Yield {
+pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -> NodeResult {
     let output = node(inner, scope).await?;
     if let (Value::Object(values), Some(state)) =
         (Scope { output: Some(&output), ..scope }.fill(values)?.into_value(), scope.state)
@@ -55,7 +55,7 @@ pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -
     Ok(output)
 }
 
-pub(super) async fn budget(inner: &Node, budget: Budget, scope: Scope<'_>) -> Yield {
+pub(super) async fn budget(inner: &Node, budget: Budget, scope: Scope<'_>) -> NodeResult {
     // A used document and its root node have one path, and may each have a budget.
     let id = format!("{}#{}", scope.path, links(scope.caps).count());
     let caps = Chain { head: Cap { id, budget, width: scope.width }, tail: scope.caps };
@@ -65,10 +65,10 @@ pub(super) async fn budget(inner: &Node, budget: Budget, scope: Scope<'_>) -> Yi
     })
 }
 
-pub(super) async fn only_if(inner: &Node, condition: &Bound, scope: Scope<'_>) -> Yield {
+pub(super) async fn only_if(inner: &Node, condition: &Bound, scope: Scope<'_>) -> NodeResult {
     if scope.holds(condition)? { node(inner, scope).await } else { Err(Stop::Skipped) }
 }
 
-pub(super) async fn wrapped(inner: &Node, scope: Scope<'_>) -> Yield {
+pub(super) async fn wrapped(inner: &Node, scope: Scope<'_>) -> NodeResult {
     node(inner, scope.at(&scope.path.field("input"))).await
 }

@@ -11,7 +11,7 @@ use crate::data::Digest;
 pub(super) const MARK: u8 = 1;
 pub(super) const SHORTEST_CHUNKED: usize = 1024;
 /// Bounds the memory of a long batch. It covers about 30 MB of distinct text, and twice that with the older table.
-const MOST_CHUNKS: usize = 28_000;
+const MAX_CHUNKS: usize = 28_000;
 
 /// Where in the file recent chunks are.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Chunks {
     pub fn find_or_note(&mut self, chunk: &[u8], offset: u64) -> Option<u64> {
         let digest = Digest::of_bytes(chunk);
         let known = self.recent.get(&digest).or(self.older.get(&digest)).copied();
-        if self.recent.len() == MOST_CHUNKS {
+        if self.recent.len() == MAX_CHUNKS {
             self.older = std::mem::take(&mut self.recent);
         }
         self.recent.insert(digest, known.unwrap_or(offset));

@@ -18,7 +18,7 @@ use crate::interpret::{FailureKind, Stop};
 
 /// The checksum and a space.
 pub(super) const PREFIX: usize = 9;
-const MOST_PENDING_BYTES: usize = 64 << 10;
+const MAX_PENDING_BYTES: usize = 64 << 10;
 
 /// A journal that is open for writing, and locked against every other writer.
 pub(crate) struct Journal {
@@ -97,7 +97,7 @@ impl Journal {
     /// Adds a record that can wait for the next write.
     pub fn note(&self, record: &Record<'_>) {
         // The failure is kept, and the next write reports it.
-        let _ = self.add(record, MOST_PENDING_BYTES);
+        let _ = self.add(record, MAX_PENDING_BYTES);
     }
 
     /// Writes the records that were waiting, for someone who reads along.
@@ -131,11 +131,11 @@ impl Journal {
         Reader::open(&self.path)
     }
 
-    fn add(&self, record: &Record<'_>, most_pending: usize) -> Result<(), Stop> {
+    fn add(&self, record: &Record<'_>, max_pending: usize) -> Result<(), Stop> {
         let mut tail = self.tail.lock();
         if tail.failure.is_none() {
             tail.push(record);
-            if tail.pending.len() > most_pending {
+            if tail.pending.len() > max_pending {
                 self.hand_over(&mut tail);
             }
         }
@@ -149,7 +149,7 @@ impl Journal {
             Err(error) => tail.failure = Some(error.to_string()),
         }
         tail.pending.clear();
-        tail.pending.shrink_to(2 * MOST_PENDING_BYTES);
+        tail.pending.shrink_to(2 * MAX_PENDING_BYTES);
     }
 
     fn fatal(&self, cause: &str) -> Stop {
@@ -172,13 +172,13 @@ impl Drop for Journal {
 #[cfg(feature = "temporal")]
 impl Journal {
     /// Goes on from `bytes`, which another one held.
-    pub fn in_memory(id: &str, bytes: Arc<[u8]>) -> Result<(Self, super::Past), String> {
+    pub fn in_memory(id: &str, bytes: Arc<[u8]>) -> Result<(Self, super::JournalState), String> {
         let mut reader = Reader::of(id, bytes.clone());
         reader.chunks = Some(Chunks::default());
-        let past = super::Past::read(&mut reader, |_| {})?;
+        let journal_state = super::JournalState::read(&mut reader, |_| {})?;
         let journal = Self::new(id, id.into(), None, 0, reader.chunks.unwrap_or_default());
         journal.tail.lock().pending.extend(&*bytes);
-        Ok((journal, past))
+        Ok((journal, journal_state))
     }
 
     pub fn empty(id: &str) -> Self {

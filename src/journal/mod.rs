@@ -1,18 +1,18 @@
 //! What runs store of themselves, so that they can be resumed, shown and reused. `docs/runs.md` has the format.
 
 mod chunks;
-mod history;
 mod log;
 mod reader;
 mod record;
+mod state;
 mod store;
 
-pub(crate) use history::{History, Past, Progress};
 pub(crate) use log::Journal;
 pub(crate) use reader::{Opening, Reader};
 #[cfg(feature = "temporal")]
 pub(crate) use record::FORMAT;
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
+pub(crate) use state::{JournalState, Progress, StoredEffects};
 pub(crate) use store::private_folder;
 pub use store::{RunSummary, Store};

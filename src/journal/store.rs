@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Journal, Past, Reader, Record, Setup, Status};
+use super::{Journal, JournalState, Reader, Record, Setup, Status};
 use crate::data::text::nearest;
 use crate::interpret::Stop;
 use crate::model::Usage;
@@ -115,7 +115,7 @@ impl Store {
     }
 
     /// Takes hold of a run to go on with it.
-    pub(crate) fn reopen(&self, id: &str) -> Result<(Arc<Journal>, Past), String> {
+    pub(crate) fn reopen(&self, id: &str) -> Result<(Arc<Journal>, JournalState), String> {
         let (mut reader, path) = (self.reader(id)?, self.file(id));
         let unwritable = |error: io::Error| format!("cannot write {}: {error}", path.display());
         let file = File::options().append(true).open(&path).map_err(unwritable)?;
@@ -132,11 +132,14 @@ impl Store {
             return Err(format!("the run `{id}` has just been pruned"));
         }
         reader.chunks = Some(Default::default());
-        let past = Past::read(&mut reader, |_| {})?;
+        let journal_state = JournalState::read(&mut reader, |_| {})?;
         if file.metadata().map_err(unwritable)?.len() > reader.offset {
             file.set_len(reader.offset).map_err(unwritable)?;
         }
-        Ok((Journal::new(id, path.clone(), Some(file), reader.offset, reader.chunks.unwrap_or_default()).into(), past))
+        Ok((
+            Journal::new(id, path.clone(), Some(file), reader.offset, reader.chunks.unwrap_or_default()).into(),
+            journal_state,
+        ))
     }
 
     pub(crate) fn reader(&self, id: &str) -> Result<Reader, String> {

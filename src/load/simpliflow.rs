@@ -21,7 +21,7 @@ struct Workflow {
     /// What it does.
     flow_description: Option<String>,
     /// Its agents.
-    #[schemars(with = "Vec<Entry>")]
+    #[schemars(with = "Vec<SimpliflowAgent>")]
     agents: Vec<Value>,
     /// The address of this schema, for editors.
     #[serde(rename = "$schema")]
@@ -32,7 +32,7 @@ struct Workflow {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "SimpliflowAgent")]
-struct Entry {
+struct SimpliflowAgent {
     /// Whether it comes first and gets the input.
     head: Option<Flag>,
     /// Its name.
@@ -61,8 +61,8 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-struct Step {
-    entry: Entry,
+struct SimpliflowStep {
+    entry: SimpliflowAgent,
     origin: Origin,
     span: Range<usize>,
     next_span: Range<usize>,
@@ -81,10 +81,10 @@ pub(super) fn recognises(tree: &Tree) -> bool {
 }
 
 pub(super) fn schema(generator: &mut SchemaGenerator) -> Value {
-    let mut entry = Entry::json_schema(generator).to_value();
+    let mut entry = SimpliflowAgent::json_schema(generator).to_value();
     entry["properties"][format!("{APPROVAL}?")] = entry["properties"][APPROVAL].clone();
     let mut workflow = Workflow::json_schema(generator).to_value();
-    generator.definitions_mut().insert(Entry::schema_name().into(), entry);
+    generator.definitions_mut().insert(SimpliflowAgent::schema_name().into(), entry);
     workflow["type"] = json!(["object", "array"]);
     workflow["items"] = workflow["properties"]["agents"]["items"].clone();
     workflow
@@ -125,7 +125,7 @@ impl Loader<'_> {
         Flow::Document(flow.into(), document.into())
     }
 
-    fn step(&mut self, mut fields: Fields) -> Step {
+    fn step(&mut self, mut fields: Fields) -> SimpliflowStep {
         if !fields.has(APPROVAL) {
             let variants = fields.entries.iter_mut().filter(|entry| entry.key.strip_suffix('?') == Some(APPROVAL));
             variants.for_each(|entry| entry.key = APPROVAL.into());
@@ -133,19 +133,22 @@ impl Loader<'_> {
         let span = fields.span.clone();
         for key in ["name_of_agent", "role_of_agent", "what_should_agent_do"] {
             // A misspelt key is reported as that.
-            let unknown =
-                fields.entries.iter().map(|entry| &*entry.key).filter(|key| !keys_of::<Entry>().contains(key));
+            let unknown = fields
+                .entries
+                .iter()
+                .map(|entry| &*entry.key)
+                .filter(|key| !keys_of::<SimpliflowAgent>().contains(key));
             if !fields.has(key) && crate::data::text::nearest(key, unknown).is_none() {
                 self.error(&span, format!("this agent needs `{key}`"));
             }
         }
         let next = fields.entries.iter().find(|entry| entry.key == "next");
         let next_span = next.map_or(&span, |entry| &entry.value.span).clone();
-        Step { origin: self.origin(&fields), span, next_span, entry: self.record(fields, &[]) }
+        SimpliflowStep { origin: self.origin(&fields), span, next_span, entry: self.record(fields, &[]) }
     }
 
     /// In the order of their links if those lead from the head through them all, or else as listed.
-    fn in_order(&mut self, steps: Vec<Step>) -> Vec<Step> {
+    fn in_order(&mut self, steps: Vec<SimpliflowStep>) -> Vec<SimpliflowStep> {
         let index_of: HashMap<_, _> =
             steps.iter().enumerate().map(|(index, step)| (&*step.entry.name_of_agent, index)).collect();
         let mut at = steps.iter().position(|step| step.entry.head == Some(Flag(true))).unwrap_or(0);
@@ -175,7 +178,7 @@ impl Loader<'_> {
     }
 }
 
-fn compile(Step { entry, origin, .. }: Step, after_function: &mut bool) -> Flow {
+fn compile(SimpliflowStep { entry, origin, .. }: SimpliflowStep, after_function: &mut bool) -> Flow {
     let tail = match (entry.head == Some(Flag(true)), *after_function) {
         (true, _) => "{{ '' if input is none else '- The input is : ' }}{{ '' if input is none else input }}",
         (false, false) => "---{{ previous }}---",

@@ -142,7 +142,7 @@ impl Secrets {
         self.0.iter().any(|secret| text.contains(secret))
     }
 
-    pub fn strike(&self, text: &mut String) {
+    pub fn redact(&self, text: &mut String) {
         for secret in &self.0 {
             if text.contains(secret) {
                 *text = text.replace(secret, "[key]");
@@ -150,19 +150,19 @@ impl Secrets {
         }
     }
 
-    pub fn strike_all(&self, value: &mut Value) {
+    pub fn redact_all(&self, value: &mut Value) {
         match value {
             _ if self.0.is_empty() => {}
-            Value::String(text) => self.strike(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.strike_all(item)),
+            Value::String(text) => self.redact(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_all(item)),
             Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.strike_all(field));
+                fields.values_mut().for_each(|field| self.redact_all(field));
                 if fields.keys().any(|key| self.are_in(key)) {
-                    let struck = std::mem::take(fields).into_iter().map(|(mut key, field)| {
-                        self.strike(&mut key);
+                    let redacted = std::mem::take(fields).into_iter().map(|(mut key, field)| {
+                        self.redact(&mut key);
                         (key, field)
                     });
-                    *fields = struck.collect();
+                    *fields = redacted.collect();
                 }
             }
             _ => {}

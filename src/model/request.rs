@@ -63,7 +63,7 @@ impl Request {
     }
 
     /// No fewer tokens than the prompt has: a token holds at least a byte.
-    pub(crate) fn most_input_tokens(&self) -> u64 {
+    pub(crate) fn max_input_tokens(&self) -> u64 {
         const FOR_THE_TEMPLATE: usize = 32;
         const FOR_A_MESSAGE: usize = 8;
         const FOR_TOOL_USE: usize = 600;
@@ -86,7 +86,7 @@ impl Request {
     }
 
     /// The most tokens that the reply can have, if the user set a limit.
-    pub(crate) fn most_output_tokens(&self) -> Option<u64> {
+    pub(crate) fn max_output_tokens(&self) -> Option<u64> {
         let keys = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
         let extra = keys.iter().filter_map(|key| self.extra.get(*key)?.as_u64());
         if self.embed { Some(0) } else { extra.chain(self.max_tokens).max() }
@@ -163,7 +163,7 @@ impl Opaque {
                 Value::Object(fields) if !fields.contains_key("type") => {
                     fields.values_mut().for_each(|field| redact(field, secrets));
                 }
-                other => secrets.strike_all(other),
+                other => secrets.redact_all(other),
             }
         }
         redact(&mut self.content, secrets);

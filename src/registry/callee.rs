@@ -6,9 +6,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::builtin::Granted;
+use super::builtin::BuiltinUse;
 use super::function::Closure;
-use super::{Command, Launch, Workbench};
+use super::{Command, FunctionRuntime, Launch};
 use crate::data::{Data, Schema};
 use crate::flow::McpServer;
 
@@ -36,7 +36,7 @@ pub(crate) enum Body {
         name: String,
         launch: Launch,
     },
-    Builtin(Granted),
+    Builtin(BuiltinUse),
     McpTool(Arc<Server>, String),
     /// Yields the server's tools.
     McpListing(Arc<Server>),
@@ -73,26 +73,31 @@ impl Callee {
     }
 
     /// `is_approved` says that a person has approved this very argument.
-    pub async fn call(&self, argument: &Data, is_approved: bool, bench: &Workbench) -> Result<Value, String> {
+    pub async fn call(&self, argument: &Data, is_approved: bool, runtime: &FunctionRuntime) -> Result<Value, String> {
         match &self.body {
             Body::Closure(closure) => closure(argument.clone()).await,
-            _ => Box::pin(self.call_outside(argument, is_approved, bench)).await,
+            _ => Box::pin(self.call_outside(argument, is_approved, runtime)).await,
         }
     }
 
-    async fn call_outside(&self, argument: &Data, is_approved: bool, bench: &Workbench) -> Result<Value, String> {
+    async fn call_outside(
+        &self,
+        argument: &Data,
+        is_approved: bool,
+        runtime: &FunctionRuntime,
+    ) -> Result<Value, String> {
         let mut result = match &self.body {
             Body::Closure(closure) => closure(argument.clone()).await,
-            Body::Command(command) => command.run(argument, bench).await,
-            Body::Verdict(command) => command.judge(argument, bench).await,
-            Body::Python { file, name, launch } => super::python::call(file, name, launch, argument, bench).await,
-            Body::Builtin(builtin) => builtin.call(argument, is_approved, bench).await,
-            Body::McpTool(server, tool) => bench.mcp(server, Some((tool, argument))).await,
-            Body::McpListing(server) => bench.mcp(server, None).await,
+            Body::Command(command) => command.run(argument, runtime).await,
+            Body::Verdict(command) => command.judge(argument, runtime).await,
+            Body::Python { file, name, launch } => super::python::call(file, name, launch, argument, runtime).await,
+            Body::Builtin(builtin) => builtin.call(argument, is_approved, runtime).await,
+            Body::McpTool(server, tool) => runtime.mcp(server, Some((tool, argument))).await,
+            Body::McpListing(server) => runtime.mcp(server, None).await,
         };
         match &mut result {
-            Ok(value) => bench.secrets.strike_all(value),
-            Err(message) => bench.secrets.strike(message),
+            Ok(value) => runtime.secrets.redact_all(value),
+            Err(message) => runtime.secrets.redact(message),
         }
         self.conform(result?)
     }

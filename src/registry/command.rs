@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Workbench;
+use super::FunctionRuntime;
 use super::process::{self, Output, tail};
 use crate::data::{Data, as_text};
 use crate::expression::Template;
@@ -21,16 +21,16 @@ impl Launch {
     pub(super) fn command(
         &self,
         program: impl AsRef<OsStr>,
-        bench: &Workbench,
+        runtime: &FunctionRuntime,
     ) -> Result<tokio::process::Command, String> {
         if !self.folder.is_dir() {
             return Err(format!("its folder {} does not exist", self.folder.display()));
         }
-        let env = bench.variables().expand_all(self.env.iter().map(|(name, value)| (name, value)))?;
+        let env = runtime.variables().expand_all(self.env.iter().map(|(name, value)| (name, value)))?;
         // A bare name would have the standard library fork, which takes as long as this process is large.
         let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| OsStr::new(path));
-        let found = which::which_in(&program, own_path.or(bench.env().get("PATH")), &self.folder);
-        let mut command = bench.env().command(found.as_ref().map_or(program.as_ref(), |found| found.as_os_str()));
+        let found = which::which_in(&program, own_path.or(runtime.env().get("PATH")), &self.folder);
+        let mut command = runtime.env().command(found.as_ref().map_or(program.as_ref(), |found| found.as_os_str()));
         command.current_dir(&self.folder).envs(env);
         Ok(command)
     }
@@ -54,8 +54,8 @@ impl Command {
     }
 
     /// Its output, less one final line end.
-    pub(super) async fn run(&self, argument: &Data, bench: &Workbench) -> Result<Value, String> {
-        let Output { status, mut stdout, stderr } = self.output(argument, bench).await?;
+    pub(super) async fn run(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Value, String> {
+        let Output { status, mut stdout, stderr } = self.output(argument, runtime).await?;
         if !status.success() {
             let last_words = if stderr.is_empty() { tail(&stdout) } else { &stderr };
             return Err(format!("{status}\n{last_words}").trim_end().into());
@@ -65,16 +65,16 @@ impl Command {
     }
 
     /// A judge's verdict, by its exit status.
-    pub(super) async fn judge(&self, argument: &Data, bench: &Workbench) -> Result<Value, String> {
-        let Output { status, stdout, stderr } = self.output(argument, bench).await?;
+    pub(super) async fn judge(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Value, String> {
+        let Output { status, stdout, stderr } = self.output(argument, runtime).await?;
         let reason = format!("{}\n{stderr}", tail(&stdout));
         let reason =
             Some(reason.trim()).filter(|reason| !reason.is_empty()).map_or_else(|| status.to_string(), String::from);
         Ok(json!({ "reason": reason, "pass": status.success() }))
     }
 
-    async fn output(&self, argument: &Data, bench: &Workbench) -> Result<Output, String> {
-        let mut command = self.launch.command(&self.program, bench)?;
+    async fn output(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Output, String> {
+        let mut command = self.launch.command(&self.program, runtime)?;
         for template in &self.words {
             let word = template.render(&|_| argument.clone())?;
             if word.starts_with('-') && template.literal_start().is_empty() {
@@ -85,7 +85,7 @@ impl Command {
             }
             command.arg(word);
         }
-        let _slot = bench.process_slot().await;
+        let _slot = runtime.process_slot().await;
         process::run(command, as_text(argument).as_bytes()).await
     }
 }

@@ -40,7 +40,7 @@ pub struct CustomNode {
     pub previous: Data,
     /// The values that an agent in its place would be shown.
     pub context: Vec<Data>,
-    pub(crate) orders: mpsc::UnboundedSender<Order>,
+    pub(crate) orders: mpsc::UnboundedSender<CustomRequest>,
 }
 
 /// One of the flows in a custom agent's `input`.
@@ -52,12 +52,12 @@ pub struct Nested<'a> {
     index: usize,
 }
 
-pub(crate) struct Order {
-    pub errand: Errand,
+pub(crate) struct CustomRequest {
+    pub command: CustomCommand,
     pub result: oneshot::Sender<Result<Data, String>>,
 }
 
-pub(crate) enum Errand {
+pub(crate) enum CustomCommand {
     Run { index: usize, previous: Option<Data> },
     Chat { prompt: String, settings: Box<Agent> },
 }
@@ -82,13 +82,13 @@ impl CustomNode {
 
     /// As [`Self::chat`], with `settings` over the node's. No text of either is a template.
     pub async fn chat_as(&self, settings: Agent, prompt: impl Into<String>) -> Result<Data, BoxError> {
-        self.order(Errand::Chat { prompt: prompt.into(), settings: settings.into() }).await
+        self.order(CustomCommand::Chat { prompt: prompt.into(), settings: settings.into() }).await
     }
 
-    async fn order(&self, errand: Errand) -> Result<Data, BoxError> {
+    async fn order(&self, command: CustomCommand) -> Result<Data, BoxError> {
         let (result, receiver) = oneshot::channel();
         // If the node has ended, the order is dropped and the receiver says so.
-        let _ = self.orders.unbounded_send(Order { errand, result });
+        let _ = self.orders.unbounded_send(CustomRequest { command, result });
         Ok(receiver.await.map_err(|_| "the node has ended")??)
     }
 }
@@ -96,12 +96,12 @@ impl CustomNode {
 impl Nested<'_> {
     /// Runs it on what the custom agent's node sees. Dropping the future cancels it.
     pub async fn run(self) -> Result<Data, BoxError> {
-        self.parent.order(Errand::Run { index: self.index, previous: None }).await
+        self.parent.order(CustomCommand::Run { index: self.index, previous: None }).await
     }
 
     /// Runs it as the step after one that yielded `previous`.
     pub async fn run_on(self, previous: impl Serialize) -> Result<Data, BoxError> {
         let previous = Some(serde_json::to_value(previous)?.into());
-        self.parent.order(Errand::Run { index: self.index, previous }).await
+        self.parent.order(CustomCommand::Run { index: self.index, previous }).await
     }
 }

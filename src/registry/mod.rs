@@ -10,8 +10,8 @@ mod function;
 mod mcp;
 mod process;
 pub(crate) mod python;
+mod runtime;
 pub(crate) mod sandbox;
-mod workbench;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,10 +23,10 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use callee::{Body, Callee, Server};
 pub(crate) use command::{Command, Launch};
-pub(crate) use custom::{CustomAgent, Errand, Order};
+pub(crate) use custom::{CustomAgent, CustomCommand, CustomRequest};
 pub use custom::{CustomNode, Nested};
 pub use function::{BoxError, Function, Update};
-pub(crate) use workbench::Workbench;
+pub(crate) use runtime::FunctionRuntime;
 
 use crate::flow::{Agent, Document, Price, ProviderSpec};
 use crate::model::{Backend, Catalog, Connections, Env, Model};
@@ -35,7 +35,7 @@ use crate::source::{Diagnostic, Diagnostics, Source};
 /// The agents, functions and models that flows may name. Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Registry {
-    pub(crate) entries: IndexMap<String, Entry>,
+    pub(crate) entries: IndexMap<String, Registered>,
     pub(crate) documents: Vec<Document>,
     pub(crate) providers: IndexMap<String, ProviderSpec>,
     pub(crate) prices: IndexMap<String, Price>,
@@ -78,7 +78,7 @@ pub(crate) struct ModelChoice {
 }
 
 #[derive(Clone)]
-pub(crate) enum Entry {
+pub(crate) enum Registered {
     Agent(Arc<Agent>),
     Function(Arc<Callee>),
     Custom(CustomAgent),
@@ -103,7 +103,7 @@ impl Registry {
 
     /// Adds a model agent.
     pub fn agent(self, name: impl Into<String>, agent: Agent) -> Self {
-        self.entry(name.into(), Entry::Agent(agent.into()))
+        self.entry(name.into(), Registered::Agent(agent.into()))
     }
 
     /// Adds a function, which may block. See [`Function::new`].
@@ -146,7 +146,7 @@ impl Registry {
     /// Adds a function with its options.
     pub fn define(self, name: impl Into<String>, function: Function) -> Self {
         let name = name.into();
-        self.entry(name.clone(), Entry::Function(Callee { name, ..function.0 }.into()))
+        self.entry(name.clone(), Registered::Function(Callee { name, ..function.0 }.into()))
     }
 
     /// Adds an agent written in Rust, which gets its whole node. See [`CustomNode`].
@@ -155,7 +155,7 @@ impl Registry {
         R: Serialize,
         F: Future<Output = Result<R, BoxError>> + Send + 'static,
     {
-        self.entry(name.into(), Entry::Custom(custom::erase(body)))
+        self.entry(name.into(), Registered::Custom(custom::erase(body)))
     }
 
     /// Adds all that an agents file defines.
@@ -236,7 +236,7 @@ impl Registry {
         self.folder.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default()
     }
 
-    fn entry(mut self, name: String, entry: Entry) -> Self {
+    fn entry(mut self, name: String, entry: Registered) -> Self {
         self.entries.insert(name, entry);
         self
     }

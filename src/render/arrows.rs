@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use super::caption::{BODY, LINE_HEIGHT};
 use super::figure::{End, Link, Style};
-use super::layout::{Point, Way};
+use super::layout::{ArrowPath, Point};
 use super::theme::{FAINT, INK, LINE, MUTED, PAPER};
 
 /// `sides` are where it arrives and leaves, if it is a loop.
-pub(super) fn arrow(link: &Link, way: &Way, [arrival, departure]: [Point; 2]) -> String {
+pub(super) fn arrow(link: &Link, way: &ArrowPath, [arrival, departure]: [Point; 2]) -> String {
     let ((first_x, top, _), (last_x, bottom, _)) = (way.stretches[0], way.stretches[way.stretches.len() - 1]);
     let (side, is_loop) = (way.side, way.side != 0.0);
     let (bend, head) = (6.0 * side, 7.0 * side);

@@ -3,7 +3,7 @@
 use crate::check::Checked;
 use crate::check::tree::{Condition, Count, Graph, Items, Judge, Node, Route, Step, Tools};
 use crate::limits::{REPAIRS, with_stack};
-use crate::registry::builtin::{Builtin, Granted};
+use crate::registry::builtin::{Builtin, BuiltinUse};
 use crate::registry::{Body, Callee};
 
 /// Where the data or a person decides. Arithmetic saturates to it, except that no calls, however often, are none.
@@ -11,18 +11,18 @@ const UNKNOWN: u64 = u64::MAX;
 const VERDICT: u64 = 1 + REPAIRS as u64;
 
 /// Tool rounds, retries and repairs of invalid replies count; a request that is sent again counts once.
-pub(crate) fn most_calls(flow: &Checked) -> Option<u64> {
-    Some(Most::step(&flow.root).capped(flow.budget.calls).calls).filter(|calls| *calls != UNKNOWN)
+pub(crate) fn max_calls(flow: &Checked) -> Option<u64> {
+    Some(MaxCalls::step(&flow.root).capped(flow.budget.calls).calls).filter(|calls| *calls != UNKNOWN)
 }
 
 #[derive(Clone, Copy, Default)]
-struct Most {
+struct MaxCalls {
     calls: u64,
     /// Whether a person may answer in it, which starts a graph's count of steps again.
     asks: bool,
 }
 
-impl Most {
+impl MaxCalls {
     fn step(step: &Step) -> Self {
         Self::node(&step.body)
     }
@@ -30,7 +30,7 @@ impl Most {
     fn node(node: &Node) -> Self {
         with_stack(|| match node {
             Node::Agent(agent) => {
-                let rounds = if agent.tools.is_empty() { 0 } else { agent.most_tool_rounds as u64 };
+                let rounds = if agent.tools.is_empty() { 0 } else { agent.max_tool_rounds as u64 };
                 // A tool call that is written as text is sent back, as a reply that misses its schema is.
                 let is_repaired = agent.output.is_some() || !agent.tools.is_empty();
                 let own = Self::of(rounds.saturating_add(if is_repaired { VERDICT } else { 1 }));
@@ -50,7 +50,7 @@ impl Most {
                 branches.fold(Self::default(), Self::or).and(Self::of(VERDICT * u64::from(is_judged)))
             }
             Node::Optimize(optimize) => {
-                Self::step(&optimize.body).and(Self::judge(&optimize.judge)).times(number(&optimize.most_attempts))
+                Self::step(&optimize.body).and(Self::judge(&optimize.judge)).times(number(&optimize.max_attempts))
             }
             Node::BestOf(best_of) => Self::all(best_of.candidates.iter().map(|candidate| &candidate.inner))
                 .times(best_of.samples.as_ref().map_or(1, number))
@@ -73,7 +73,7 @@ impl Most {
     }
 
     fn function(callee: &Callee) -> Self {
-        let embeds = matches!(callee.body, Body::Builtin(Granted { builtin: Builtin::Embed, .. }));
+        let embeds = matches!(callee.body, Body::Builtin(BuiltinUse { builtin: Builtin::Embed, .. }));
         Self { calls: embeds.into(), asks: callee.needs_approval }
     }
 
@@ -88,7 +88,7 @@ impl Most {
     fn graph(graph: &Graph) -> Self {
         let each: Vec<_> = graph.nodes.iter().map(|(step, _)| Self::step(step)).collect();
         let dearest = each.iter().copied().fold(Self::default(), Self::or);
-        let by_steps = dearest.times(if dearest.asks { UNKNOWN } else { number(&graph.most_steps) });
+        let by_steps = dearest.times(if dearest.asks { UNKNOWN } else { number(&graph.max_steps) });
         let leads_on = |(index, (_, route)): (usize, &(Step, Route))| match route {
             Route::To(next) => next.is_none_or(|next| next > index),
             Route::Choice(choice) => choice.actions.values().flatten().all(|next| *next > index),

@@ -26,7 +26,7 @@ pub(crate) struct Figure {
 pub(super) enum Kind {
     Model,
     Function,
-    Person,
+    AskPerson,
     #[default]
     Value,
     Judge,

@@ -24,12 +24,12 @@ pub(super) struct Layout {
     pub extent: Extent,
     /// Where each part is entered.
     pub parts: Vec<Point>,
-    pub ways: Vec<Way>,
+    pub ways: Vec<ArrowPath>,
 }
 
 /// An arrow's way, from the top down whichever way it points.
 #[derive(Default)]
-pub(super) struct Way {
+pub(super) struct ArrowPath {
     /// A loop leads back up, and starts and ends beside its parts: 1 on their right, -1 on their left. Else 0.
     pub side: f64,
     /// Straight stretches, each an x, a top and a bottom, which curves join.
@@ -92,7 +92,7 @@ pub(super) fn lay_out(
         let last = stretches.len() - 1;
         stretches[0].1 += parts.get(cells[0].0).map_or(0.0, |part| part.height);
         stretches[last].2 = stretches[last].1;
-        Way { side: *side, stretches, label: (label_x, ((top + bottom) / 2.0).round()) }
+        ArrowPath { side: *side, stretches, label: (label_x, ((top + bottom) / 2.0).round()) }
     });
     let reach = |side: &dyn Fn(usize, &Cell) -> f64| {
         layers.cells.iter().enumerate().map(|(id, cell)| (side(id, cell) - MARGIN).ceil()).fold(0.0, f64::max)

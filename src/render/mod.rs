@@ -14,7 +14,7 @@ mod theme;
 mod visits;
 mod wiring;
 
-pub(crate) use calls::most_calls;
+pub(crate) use calls::max_calls;
 pub(crate) use figure::Figure;
 pub(crate) use outline::outline;
 pub(crate) use visits::mark;

@@ -46,7 +46,7 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
     let (kind, links) = match node {
         Node::Agent(_) | Node::Plan(_) => (Kind::Model, vec![]),
         Node::Function(_) => (Kind::Function, vec![]),
-        Node::Ask(..) => (Kind::Person, vec![]),
+        Node::Ask(..) => (Kind::AskPerson, vec![]),
         Node::Sequence(_) => (Kind::Sequence, chain(parts.len())),
         Node::Parallel(_) | Node::ForEach(_) => (Kind::Concurrent, fan(parts.len())),
         Node::Custom(_) if parts.is_empty() => (Kind::Function, vec![]),

@@ -7,11 +7,11 @@ use super::figure::{End, Figure, Kind, Link, Status, Style, Visit};
 use crate::flow::path_text::node_path;
 use crate::interpret::Outcome;
 use crate::model::Usage;
-use crate::run::story::{Scene, Story};
+use crate::run::trace::{Trace, TraceEntry};
 
-pub(crate) fn mark(figure: &mut Figure, story: &Story) {
+pub(crate) fn mark(figure: &mut Figure, trace: &Trace) {
     let mut visits = Visits::default();
-    story.lines.iter().for_each(|line| visits.add(&line.item));
+    trace.lines.iter().for_each(|line| visits.add(&line.item));
     visits.mark(figure);
 }
 
@@ -30,14 +30,14 @@ struct Visits {
 }
 
 impl Visits {
-    fn add(&mut self, scene: &Scene) {
+    fn add(&mut self, scene: &TraceEntry) {
         let path = node_path(scene.path());
         let mut ancestor = &path[..];
         while !ancestor.is_empty() && self.entered.insert(ancestor.into()) {
             ancestor = ancestor.rsplit_once('/').unwrap_or_default().0;
         }
         match scene {
-            Scene::Step(step) => {
+            TraceEntry::Step(step) => {
                 let status = match step.outcome {
                     Outcome::Value(_) => Status::Succeeded,
                     Outcome::Skipped => Status::Skipped,
@@ -47,7 +47,7 @@ impl Visits {
                 count(self.steps.entry(path).or_default(), status, step.ms, step.usage.unwrap_or_default());
                 self.follow(&step.path);
             }
-            Scene::Chat { reply, error, ms, .. } if path.ends_with("/judge") => {
+            TraceEntry::Chat { reply, error, ms, .. } if path.ends_with("/judge") => {
                 let status = if error.is_some() { Status::Failed } else { Status::Succeeded };
                 let usage = reply.as_ref().map(Usage::of).unwrap_or_default();
                 count(self.verdicts.entry(path).or_default(), status, *ms, usage);

@@ -112,7 +112,7 @@ impl Execution<'_> {
 
     /// Gives every approval, and answers nothing else.
     pub fn approve_all(self) -> Self {
-        self.set(|options| options.people.approve_all = true)
+        self.set(|options| options.question_handler.approve_all = true)
     }
 
     /// Has `person` answer questions as they come, while other branches go on. `None` leaves one waiting.
@@ -121,7 +121,7 @@ impl Execution<'_> {
         F: Future<Output: Into<Option<Answer>>> + Send + 'static,
     {
         self.set(|options| {
-            options.people.person = Some(Arc::new(move |question| person(question).map(Into::into).boxed()))
+            options.question_handler.person = Some(Arc::new(move |question| person(question).map(Into::into).boxed()))
         })
     }
 

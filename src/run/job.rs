@@ -10,7 +10,7 @@ use super::Options;
 use crate::check::{Checked, check_loaded};
 use crate::flow::Agent;
 use crate::host::{Cache, Recording};
-use crate::journal::{Past, Store};
+use crate::journal::{JournalState, Store};
 use crate::load::{Loaded, as_in_format_1, load, load_agents};
 use crate::model::Env;
 use crate::registry::Registry;
@@ -85,14 +85,17 @@ impl Job {
     }
 
     /// The job that a stored run started with.
-    pub fn of(past: &Past) -> Result<Self, String> {
-        let job =
-            past.setup.job.as_ref().ok_or("a Rust program started this run, so only that program can go on with it")?;
+    pub fn of(journal_state: &JournalState) -> Result<Self, String> {
+        let job = journal_state
+            .setup
+            .job
+            .as_ref()
+            .ok_or("a Rust program started this run, so only that program can go on with it")?;
         if job.get("temporal").is_some() {
             return Err("this batch runs on Temporal, so resume it with --temporal HOST:PORT".into());
         }
         let job = Self::deserialize(job).map_err(|error| format!("the journal's settings cannot be read: {error}"))?;
-        Ok(Self { is_format_1: past.format == 1, ..job })
+        Ok(Self { is_format_1: journal_state.format == 1, ..job })
     }
 
     /// Loads and checks the flow with the job's definitions added to `registry`, reporting every mistake at once.
@@ -154,7 +157,7 @@ impl Job {
             record: self.record.clone(),
             ..Options::default()
         };
-        (options.people.approve_all, options.is_batch) = (self.approves_all, self.batch.is_some());
+        (options.question_handler.approve_all, options.is_batch) = (self.approves_all, self.batch.is_some());
         let stored = serde_json::to_value(self)
             .map_err(|error| Diagnostic::error(format!("cannot journal this run's settings: {error}")))?;
         (options.title, options.job) = (Some(self.flow.name.clone()), Some(stored));

@@ -7,8 +7,8 @@ mod observers;
 mod options;
 mod result;
 mod session;
-pub(crate) mod story;
 pub(crate) mod trace;
+pub(crate) mod trace_text;
 
 pub use execution::{Execution, execute};
 pub(crate) use job::{BatchFiles, CacheSetting, Job, Prepared};

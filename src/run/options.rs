@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::observers::{Hook, Keep, Watcher};
 use crate::data::Data;
 use crate::flow::Budget;
-use crate::host::{Cache, People, Recording, StandIn};
+use crate::host::{Cache, Mock, QuestionHandler, Recording};
 use crate::interpret::Answer;
-use crate::journal::{Journal, Past, Store};
+use crate::journal::{Journal, JournalState, Store};
 
 /// All that can be set about a run.
 #[derive(Default)]
@@ -25,12 +25,12 @@ pub(crate) struct Options {
     pub start: Start,
     /// For the questions of a resumed run, by their ids. No id means the only question.
     pub answers: Vec<(Option<String>, Answer)>,
-    pub people: People,
+    pub question_handler: QuestionHandler,
     pub cache: Option<Cache>,
     pub reuse: Option<String>,
     pub record: Option<PathBuf>,
     pub replay: Option<Recording>,
-    pub stand_in: Option<Arc<dyn StandIn>>,
+    pub mock: Option<Arc<dyn Mock>>,
     pub watchers: Vec<Watcher>,
     pub hooks: Vec<Hook>,
     /// Shows a warning to the user, besides logging it.
@@ -60,5 +60,5 @@ pub(crate) enum Start {
     NewAs(String),
     Resume(String),
     /// A run that the caller already holds.
-    Reopened(Arc<Journal>, Box<Past>),
+    Reopened(Arc<Journal>, Box<JournalState>),
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::trace;
+use super::trace_text;
 use crate::data::{Data, as_text};
 use crate::flow::path_text::path_order;
 use crate::interpret::{Failure, Outcome, Question, Step};
@@ -55,7 +55,7 @@ impl Run {
 
     /// The steps and their values as a tree, with no times, in an order that timing cannot change: for snapshots.
     pub fn trace(&self) -> String {
-        trace::text(&self.steps)
+        trace_text::text(&self.steps)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::flow::path_text::{is_within, node_path};
 use crate::flow::{Budget, Path};
 use crate::host::{Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
 use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
-use crate::journal::{Ending, History, Journal, Past, Record, Setup, Status, Store};
+use crate::journal::{Ending, Journal, JournalState, Record, Setup, Status, Store, StoredEffects};
 use crate::source::Diagnostics;
 
 pub(crate) struct Session<'a> {
@@ -25,7 +25,7 @@ pub(crate) struct Session<'a> {
     pub live: Live<'a>,
     pub journal: Option<Arc<Journal>>,
     /// Of a resumed run.
-    pub past: Mutex<Option<Past>>,
+    pub journal_state: Mutex<Option<JournalState>>,
     pub input: Data,
     flow: &'a Checked,
     /// The whole run's, and each row's.
@@ -48,12 +48,14 @@ impl<'a> Session<'a> {
             Start::New => (Store::fresh_id(), None),
             Start::NewAs(id) => (id, None),
             Start::Resume(id) => (id.clone(), Some(store("resuming")?.reopen(&id).map_err(Error::invalid)?)),
-            Start::Reopened(journal, past) => (journal.id.clone(), Some((journal, *past))),
+            Start::Reopened(journal, journal_state) => (journal.id.clone(), Some((journal, *journal_state))),
         };
         let setup = match &held {
-            Some((_, past)) => {
-                Setup { budget: options.budget.or(past.setup.budget), job: None, input: past.setup.input.clone() }
-            }
+            Some((_, journal_state)) => Setup {
+                budget: options.budget.or(journal_state.setup.budget),
+                job: None,
+                input: journal_state.setup.input.clone(),
+            },
             None => Setup {
                 input: options.input.take().unwrap_or_else(Data::null),
                 budget: options.budget,
@@ -72,16 +74,17 @@ impl<'a> Session<'a> {
         } else {
             [setup.budget.or(flow.budget), Budget::default()]
         };
-        let answers = settle(options.answers, held.as_ref().map(|(_, past)| past), &id).map_err(Error::invalid)?;
+        let answers = settle(options.answers, held.as_ref().map(|(_, journal_state)| journal_state), &id)
+            .map_err(Error::invalid)?;
         options.record.as_deref().map(Recording::check_writable).transpose().map_err(Error::invalid)?;
 
         let mut live = Live::new(flow);
         if let Some(run) = &options.reuse {
-            let past = held.as_ref().map(|(_, past)| past);
-            live.reuse = Some(Reuse::of(store("reusing a run")?, run, past).map_err(Error::invalid)?);
+            let journal_state = held.as_ref().map(|(_, journal_state)| journal_state);
+            live.reuse = Some(Reuse::of(store("reusing a run")?, run, journal_state).map_err(Error::invalid)?);
         }
-        (live.people, live.cache, live.stand_in, live.streams) =
-            (options.people, options.cache, options.stand_in, options.streams);
+        (live.question_handler, live.cache, live.mock, live.streams) =
+            (options.question_handler, options.cache, options.mock, options.streams);
         let unmet = if options.replay.is_some() {
             Vec::new()
         } else {
@@ -92,8 +95,8 @@ impl<'a> Session<'a> {
         }
 
         let journal = match (&mut held, &options.store) {
-            (Some((journal, past)), _) => {
-                Some(resume(journal, past, Record::Resumed { budget: setup.budget, raised }, &answers).await?)
+            (Some((journal, journal_state)), _) => {
+                Some(resume(journal, journal_state, Record::Resumed { budget: setup.budget, raised }, &answers).await?)
             }
             (None, Some(store)) => {
                 let site = &flow.root.site;
@@ -106,11 +109,17 @@ impl<'a> Session<'a> {
             }
             (None, None) => None,
         };
-        if let Some((journal, past)) = held.as_mut().filter(|_| options.is_batch && options.record.is_some()) {
-            journal.reader().and_then(|mut reader| past.recall_every_row(&mut reader)).map_err(Error::invalid)?;
+        if let Some((journal, journal_state)) = held.as_mut().filter(|_| options.is_batch && options.record.is_some()) {
+            journal
+                .reader()
+                .and_then(|mut reader| journal_state.recall_every_row(&mut reader))
+                .map_err(Error::invalid)?;
         }
-        let mut past = held.map(|(_, past)| past);
-        let stored_steps = past.as_mut().map(|past| std::mem::take(&mut past.history("").finished)).unwrap_or_default();
+        let mut journal_state = held.map(|(_, journal_state)| journal_state);
+        let stored_steps = journal_state
+            .as_mut()
+            .map(|journal_state| std::mem::take(&mut journal_state.history("").finished))
+            .unwrap_or_default();
         let (to_hooks, hooks) = (!options.hooks.is_empty()).then(|| HookThread::start(options.hooks)).unzip();
         let observers = Arc::new(Observers {
             watchers: options.watchers.into_iter().chain(to_hooks).collect(),
@@ -120,7 +129,7 @@ impl<'a> Session<'a> {
             journal: journal.clone().filter(|_| !options.is_batch).map(|journal| (journal, stored_steps)),
             start: tokio::time::Instant::now(),
         });
-        live.ledger = Ledger::new(journal.clone(), past.as_ref());
+        live.ledger = Ledger::new(journal.clone(), journal_state.as_ref());
         live.observer = Some(observers.clone());
         let span = tracing::info_span!(
             "run",
@@ -134,7 +143,7 @@ impl<'a> Session<'a> {
             id,
             live,
             journal,
-            past: past.into(),
+            journal_state: journal_state.into(),
             input,
             flow,
             budgets,
@@ -173,8 +182,12 @@ impl<'a> Session<'a> {
     }
 
     /// Takes what the run, or the row, had done before.
-    pub fn history(&self, row: Option<usize>) -> History {
-        self.past.lock().as_mut().and_then(|past| past.histories.remove(&row)).unwrap_or_default()
+    pub fn history(&self, row: Option<usize>) -> StoredEffects {
+        self.journal_state
+            .lock()
+            .as_mut()
+            .and_then(|journal_state| journal_state.histories.remove(&row))
+            .unwrap_or_default()
     }
 
     /// As [`Self::interpret`], on a stack of hosts that the caller has made.
@@ -218,7 +231,7 @@ impl<'a> Session<'a> {
             let mut recording = std::mem::take(&mut *recording.lock());
             recording.models = flow.registry.model_choice();
             recording.failed |= run.status == Status::Failed;
-            if let Err(cause) = recording.write(&file, &live.bench.secrets) {
+            if let Err(cause) = recording.write(&file, &live.runtime.secrets) {
                 run.stop_with(Err(FailureKind::Journal.stop(cause)));
             }
         }
@@ -274,10 +287,10 @@ fn raised(given: BTreeMap<String, Budget>, is_resumed: bool) -> Result<BTreeMap<
 /// A record for each answer, if each settles one of the questions that wait.
 fn settle(
     answers: Vec<(Option<String>, Answer)>,
-    past: Option<&Past>,
+    journal_state: Option<&JournalState>,
     run: &str,
 ) -> Result<Vec<Record<'static>>, String> {
-    let mut waiting = past.map(|past| past.waiting.clone()).unwrap_or_default();
+    let mut waiting = journal_state.map(|journal_state| journal_state.waiting.clone()).unwrap_or_default();
     let settled = answers.into_iter().map(|(id, answer)| {
         let question = waiting.remove(crate::interpret::Question::pick(&waiting, id.as_deref(), run)?);
         question.admits(&answer)?;
@@ -288,14 +301,14 @@ fn settle(
 
 async fn resume(
     journal: &Arc<Journal>,
-    past: &mut Past,
+    journal_state: &mut JournalState,
     resumed: Record<'static>,
     answers: &[Record<'static>],
 ) -> Result<Arc<Journal>, Error> {
     let store = async {
         let records = [&[resumed], answers].concat();
         records.iter().try_for_each(|record| journal.write(record))?;
-        past.extend(records);
+        journal_state.extend(records);
         if answers.is_empty() { Ok(()) } else { journal.sync().await }
     };
     match store.await {

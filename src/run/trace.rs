@@ -1,89 +1,157 @@
-//! A run's steps as a tree.
+//! A stored run, told from its journal: each step, with its exact requests and their results.
 
-use std::fmt::Write;
+use std::collections::HashMap;
 
-use crate::data::text::excerpt;
-use crate::flow::path_text::{is_counter, is_within, path_order, segments};
-use crate::interpret::{Outcome, Step};
-use crate::journal::StepRecord;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-/// One item of a tree that is listed from the top down.
-pub(crate) struct Line<T> {
-    pub depth: usize,
-    /// The loop counters between it and its parent, such as `item 7`, and `judge` or `fallback` where it is one.
-    pub place: String,
-    pub item: T,
+use super::result::{named_steps, report};
+use super::trace_text::{Line, arrange};
+use crate::data::Data;
+use crate::flow::path_text::row_of;
+use crate::interpret::{Answered, Outcome};
+use crate::journal::{JournalState, Reader, Record, Status, StepRecord, Store};
+use crate::model::{Reply, Request};
+
+pub(crate) struct Trace {
+    pub id: String,
+    pub status: Status,
+    pub journal_state: JournalState,
+    /// Each after its parent.
+    pub lines: Vec<Line<TraceEntry>>,
 }
 
-/// Arranges items by their paths: each after its parent, and concurrent ones in written order.
-pub(crate) fn arrange<T>(mut items: Vec<T>, path: impl Fn(&T) -> &str) -> Vec<Line<T>> {
-    items.sort_by_cached_key(|item| (path_order(path(item)), path(item).to_owned()));
-    let mut ancestors: Vec<String> = Vec::new();
-    let lines = items.into_iter().map(|item| {
-        let own = path(&item);
-        while ancestors.pop_if(|ancestor| !is_within(own, ancestor)).is_some() {}
-        let place = place(own, ancestors.last().map_or("", String::as_str));
-        ancestors.push(own.into());
-        Line { depth: ancestors.len() - 1, place, item }
-    });
-    lines.collect()
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum TraceEntry {
+    Step(StepRecord),
+    Chat {
+        path: String,
+        request: Box<Request>,
+        reply: Option<Reply>,
+        error: Option<String>,
+        ms: u64,
+        ended: Option<u64>,
+    },
+    /// With no outcome if it was interrupted, or still runs.
+    Call {
+        path: String,
+        function: String,
+        argument: Data,
+        outcome: Option<Outcome>,
+    },
+    Answer {
+        path: String,
+        #[serde(flatten)]
+        answered: Answered,
+    },
 }
 
-/// What tells the step at `path` from others of the same node beneath `parent`.
-pub(crate) fn place(path: &str, parent: &str) -> String {
-    let is_telling = |segment: &&str| {
-        (is_counter(segment) || ["judge", "fallback", "postprocess"].contains(segment))
-            && !["try 1", "draft 1"].contains(segment)
-    };
-    segments(&path[parent.len()..]).filter(is_telling).collect::<Vec<_>>().join(", ")
-}
+impl TraceEntry {
+    /// What `record` begins to tell, if anything.
+    pub fn of(record: &Record<'_>) -> Option<Self> {
+        Some(match record {
+            Record::Step(step) => Self::Step(step.clone()),
+            Record::Chat { path, request, reply, error, ms, ended, .. } => Self::Chat {
+                path: path.to_string(),
+                request: serde_json::from_str(request.get()).unwrap_or_default(),
+                reply: reply.as_deref().cloned(),
+                error: error.as_deref().map(String::from),
+                ms: *ms,
+                ended: *ended,
+            },
+            Record::Began { path, function, argument, .. } => Self::Call {
+                path: path.to_string(),
+                function: function.to_string(),
+                argument: argument.clone(),
+                outcome: None,
+            },
+            Record::Answer { path, answered, .. } => {
+                Self::Answer { path: path.to_string(), answered: answered.as_ref().clone() }
+            }
+            _ => return None,
+        })
+    }
 
-/// `item 7: draft (writer)`
-pub(crate) fn label(place: &str, name: Option<&str>, agent: &str) -> String {
-    let place = if place.is_empty() { String::new() } else { format!("{place}: ") };
-    name.map_or_else(|| format!("{place}{agent}"), |name| format!("{place}{name} ({agent})"))
-}
-
-pub(super) fn text(steps: &[Step]) -> String {
-    let lines = arrange(steps.iter().map(|step| (StepRecord::from(step), step)).collect(), |(record, _)| &record.path);
-    let (mut text, mut is_cut_short, mut hidden_below) = (String::new(), Vec::new(), usize::MAX);
-    for (index, Line { depth, place, item: (_, step) }) in lines.iter().enumerate() {
-        let has_failed = matches!(step.outcome, Outcome::Failed(_));
-        is_cut_short.truncate(*depth);
-        // Which branches had finished when another failed is a matter of timing.
-        if *depth > hidden_below || is_cut_short.last() == Some(&true) && !has_failed {
-            hidden_below = hidden_below.min(*depth);
-            continue;
-        }
-        hidden_below = usize::MAX;
-        is_cut_short.push(has_failed && ["parallel", "forEach", "dag"].contains(&step.id.agent()));
-        let indent = "  ".repeat(*depth);
-        let is_parent = lines.get(index + 1).is_some_and(|next| next.depth > *depth);
-        let _ = writeln!(
-            text,
-            "{indent}{}{}",
-            label(place, step.id.name(), step.id.agent()),
-            ending(&step.outcome, if is_parent && *depth > 0 { 60 } else { 400 })
-        );
-        for tool in &step.tools {
-            let _ = writeln!(
-                text,
-                "{indent}  tool {} {}{}",
-                tool.name,
-                excerpt(&tool.arguments.to_string(), 200),
-                ending(&tool.result, 200)
-            );
+    pub fn path(&self) -> &str {
+        match self {
+            Self::Step(StepRecord { path, .. })
+            | Self::Chat { path, .. }
+            | Self::Call { path, .. }
+            | Self::Answer { path, .. } => path,
         }
     }
-    text
 }
 
-/// An outcome in one line of about `width` characters.
-pub(crate) fn ending(outcome: &Outcome, width: usize) -> String {
-    match outcome {
-        Outcome::Value(value) => format!(" → {}", excerpt(&format!("{value:?}"), width)),
-        Outcome::Skipped => " skipped".into(),
-        Outcome::Failed(cause) => format!(" failed: {}", excerpt(&cause.replace('\n', " "), width)),
-        Outcome::Waiting => " waiting".into(),
+impl Trace {
+    /// Of a batch, only the rows that have not succeeded are told; `--out` has the others.
+    pub fn read(store: &Store, id: &str) -> Result<Self, String> {
+        Self::tell(store.reader(id)?, id, || store.unended(id))
+    }
+
+    /// `unended` says where it stands if the journal does not.
+    pub fn tell(mut reader: Reader, id: &str, unended: impl FnOnce() -> Status) -> Result<Self, String> {
+        // A resumed run may do a failed thing again, and then the last time counts.
+        let (mut steps, mut effects) = (IndexMap::new(), HashMap::<_, HashMap<String, TraceEntry>>::new());
+        let journal_state = JournalState::read(&mut reader, |record| match (record, TraceEntry::of(record)) {
+            (_, Some(TraceEntry::Step(mut step))) => {
+                // A step that waited or failed has spent time in an earlier process too.
+                if let Some(TraceEntry::Step(earlier)) = steps.get(&step.path) {
+                    step.ms += earlier.ms;
+                }
+                steps.insert(step.path.clone(), TraceEntry::Step(step));
+            }
+            (_, Some(scene)) => _ = effects.entry(row_of(scene.path())).or_default().insert(scene.path().into(), scene),
+            (Record::Returned { path, outcome: returned, .. }, _) => {
+                if let Some(TraceEntry::Call { outcome, .. }) =
+                    effects.entry(row_of(path)).or_default().get_mut(&**path)
+                {
+                    *outcome = Some(returned.clone());
+                }
+            }
+            (Record::Row(row), _) => _ = effects.remove(&Some(row.number)),
+            _ => {}
+        })?;
+        let status = journal_state.ending.map_or_else(unended, |ending| ending.status);
+        let lines = arrange(
+            steps.into_values().chain(effects.into_values().flat_map(HashMap::into_values)).collect(),
+            TraceEntry::path,
+        );
+        Ok(Self { id: id.into(), status, journal_state, lines })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &StepRecord> {
+        self.lines.iter().filter_map(|line| if let TraceEntry::Step(step) = &line.item { Some(step) } else { None })
+    }
+
+    /// What `--json` printed when it last stopped.
+    pub fn report(&self) -> Value {
+        let root = self.steps().find(|step| step.path == "/flow").filter(|_| self.status == Status::Succeeded);
+        let output =
+            if let Some(StepRecord { outcome: Outcome::Value(value), .. }) = root { value } else { &Value::Null };
+        let steps = named_steps(self.steps().filter(|step| step.name.is_some()).cloned());
+        report(
+            &self.id,
+            self.status,
+            output,
+            steps,
+            self.journal_state.error.clone(),
+            self.journal_state.usage,
+            &self.journal_state.waiting,
+        )
+    }
+
+    /// The report, with the input and every line.
+    pub fn to_json(&self) -> Value {
+        let lines = self.lines.iter().map(|line| {
+            let mut scene = json!(line.item);
+            scene["depth"] = line.depth.into();
+            scene
+        });
+        let mut report = self.report();
+        (report["input"], report["tree"]) = (json!(self.journal_state.setup.input), lines.collect());
+        report
     }
 }

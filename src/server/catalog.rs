@@ -9,7 +9,7 @@ use std::time::Duration;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 
-use super::Fault;
+use super::ApiError;
 use crate::check::Checked;
 use crate::data::Digest;
 use crate::data::text::{excerpt, list, suggest};
@@ -44,7 +44,7 @@ pub(crate) struct Ready {
 }
 
 impl Ready {
-    pub(super) fn options(&self, store: &Store) -> Result<Options, Fault> {
+    pub(super) fn options(&self, store: &Store) -> Result<Options, ApiError> {
         Ok(self.job.options(store, &self.checked, self.job.recording()?)?)
     }
 }
@@ -59,11 +59,11 @@ impl Catalog {
     }
 
     /// Every flow by its name, in order, with what is wrong with it if it cannot run.
-    pub fn all(&self) -> Vec<(String, Result<Arc<Ready>, Fault>)> {
+    pub fn all(&self) -> Vec<(String, Result<Arc<Ready>, ApiError>)> {
         self.names().into_iter().map(|name| (name.clone(), self.flow(&name))).collect()
     }
 
-    pub(super) fn flow(&self, name: &str) -> Result<Arc<Ready>, Fault> {
+    pub(super) fn flow(&self, name: &str) -> Result<Arc<Ready>, ApiError> {
         let job = self.job(self.source(name)?)?;
         let ready = self.ready(job.clone())?;
         let is_stale = |used: &Arc<Source>| read_text(&used.path).is_ok_and(|text| text != used.text);
@@ -74,7 +74,7 @@ impl Catalog {
         self.ready(job)
     }
 
-    pub(super) fn ready(&self, mut job: Job) -> Result<Arc<Ready>, Fault> {
+    pub(super) fn ready(&self, mut job: Job) -> Result<Arc<Ready>, ApiError> {
         let key = Digest::of(&(&job, read_text(&job.folder.join(".env")).ok()));
         let prepare = || {
             let Prepared { mut checked, .. } = job.prepare(&self.store)?;
@@ -86,43 +86,45 @@ impl Catalog {
         self.ready.try_get_with(key, prepare).map_err(Arc::unwrap_or_clone)
     }
 
-    pub(super) fn job(&self, source: Arc<Source>) -> Result<Job, Fault> {
+    pub(super) fn job(&self, source: Arc<Source>) -> Result<Job, ApiError> {
         let Job { flow, folder, agents, .. } = Job::with_source(source, &self.agents)?;
         Ok(Job { flow, folder, agents, ..self.job.clone() })
     }
 
-    pub(super) fn source(&self, name: &str) -> Result<Arc<Source>, Fault> {
+    pub(super) fn source(&self, name: &str) -> Result<Arc<Source>, ApiError> {
         match &self.files(name)[..] {
-            [file] => self.draft(file, read_text(&self.path(file)?).map_err(Fault::invalid)?),
+            [file] => self.draft(file, read_text(&self.path(file)?).map_err(ApiError::invalid)?),
             [] => {
                 let help = suggest(name, "flows", self.names().iter().map(String::as_str));
                 let help = help.map(|help| format!("; {help}")).unwrap_or_default();
-                Err(Fault::missing(format!("there is no flow `{}`{help}", excerpt(name, 80))))
+                Err(ApiError::missing(format!("there is no flow `{}`{help}", excerpt(name, 80))))
             }
-            files => Err(Fault::invalid(format!("these files have one name, so rename all but one: {}", list(files)))),
+            files => {
+                Err(ApiError::invalid(format!("these files have one name, so rename all but one: {}", list(files))))
+            }
         }
     }
 
     /// `text` as if it were in `file`.
-    pub(super) fn draft(&self, file: &str, text: String) -> Result<Arc<Source>, Fault> {
+    pub(super) fn draft(&self, file: &str, text: String) -> Result<Arc<Source>, ApiError> {
         name_of(file).ok_or_else(|| {
             let rule = "letters, digits, spaces, `-`, `_` and `.`, and ends in .json or .yaml";
-            Fault::invalid(format!("`{}` cannot be a flow's file: its name has {rule}", excerpt(file, 80)))
+            ApiError::invalid(format!("`{}` cannot be a flow's file: its name has {rule}", excerpt(file, 80)))
         })?;
         Ok(Source::at(self.folder.join(file), file.into(), text))
     }
 
     /// Writes a draft whole or not at all, if the file is still at `version`, or with none if there is no such file.
-    pub(super) fn save(&self, draft: &Source, version: Option<Digest>) -> Result<(), Fault> {
+    pub(super) fn save(&self, draft: &Source, version: Option<Digest>) -> Result<(), ApiError> {
         let _turn = self.saving.lock();
         let (file, path) = (&draft.name, self.path(&draft.name)?);
         if let Some(other) = self.files(name_of(file).unwrap_or_default()).iter().find(|other| *other != file) {
-            return Err(Fault::conflict(format!("`{other}` already has this name")));
+            return Err(ApiError::conflict(format!("`{other}` already has this name")));
         }
         match (path.exists().then(|| read_text(&path).ok().map(|text| version_of(&text))), version) {
-            (Some(_), None) => return Err(Fault::conflict(format!("there is already a file `{file}`"))),
+            (Some(_), None) => return Err(ApiError::conflict(format!("there is already a file `{file}`"))),
             (Some(found), _) if found != version => {
-                return Err(Fault::conflict(format!("`{file}` has been changed since you opened it")));
+                return Err(ApiError::conflict(format!("`{file}` has been changed since you opened it")));
             }
             _ => {}
         }
@@ -133,7 +135,7 @@ impl Catalog {
             saved.write_all(draft.text.as_bytes()).and_then(|()| saved.sync_all())?;
             std::fs::rename(hidden, &path)
         };
-        write().map_err(|error| Fault::internal(format!("cannot write `{file}`: {error}")))
+        write().map_err(|error| ApiError::internal(format!("cannot write `{file}`: {error}")))
     }
 
     /// Test files, recordings and agents files may lie among the flows.
@@ -152,11 +154,11 @@ impl Catalog {
     }
 
     /// Where `file` really is, unless a link leads out of the folder.
-    fn path(&self, file: &str) -> Result<PathBuf, Fault> {
+    fn path(&self, file: &str) -> Result<PathBuf, ApiError> {
         let access = Access { write: vec![self.folder.clone()], ..Access::default() };
         access
             .writable(&self.folder, file)
-            .map_err(|_| Fault::invalid(format!("`{file}` is no file of the served folder")))
+            .map_err(|_| ApiError::invalid(format!("`{file}` is no file of the served folder")))
     }
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::runner::{Place, Turn};
-use super::{Fault, Server};
+use super::{ApiError, Server};
 use crate::data::{Data, Digest};
 use crate::flow::Budget;
 use crate::interpret::{Answer, Answered, Failure, Question, Stop};
-use crate::journal::{Ending, Journal, Past, Record, Status, Store};
+use crate::journal::{Ending, Journal, JournalState, Record, Status, Store};
 use crate::run::{Job, Options, Start};
 
 impl Server {
@@ -20,18 +20,19 @@ impl Server {
         input: Value,
         key: Option<&str>,
         streams: bool,
-    ) -> Result<String, Fault> {
+    ) -> Result<String, ApiError> {
         let (id, name) = (key.map_or_else(Store::fresh_id, |key| Self::keyed(flow, key)), flow.to_owned());
         let turn = self.runner.turn(&id).await;
         if key.is_some() && self.store.has(&id) {
             let run = id.clone();
             let first = self.blocking(move |server| server.opening(&run)).await?.setup.input;
-            let reused = || Fault::conflict(format!("this idempotency key started the run `{id}` with another input"));
+            let reused =
+                || ApiError::conflict(format!("this idempotency key started the run `{id}` with another input"));
             return if *first == input { Ok(id) } else { Err(reused()) };
         }
         let place = self.runner.place()?;
         let ready = self.blocking(move |server| server.catalog.flow(&name)).await?;
-        let (input, start) = (Some(Data::built(input).map_err(Fault::invalid)?), Start::NewAs(id.clone()));
+        let (input, start) = (Some(Data::built(input).map_err(ApiError::invalid)?), Start::NewAs(id.clone()));
         let options =
             Options { input, start, streams, budget: self.capped(ready.checked.budget), ..ready.options(&self.store)? };
         self.launch(turn, Some(place), ready, options).await?;
@@ -40,7 +41,7 @@ impl Server {
 
     /// The server's cap is a ceiling, and does not lift a run's `own`.
     fn capped(&self, own: Budget) -> Budget {
-        Budget { usd: self.most_usd.map(|most| own.usd.map_or(most, |own| own.min(most))), ..Budget::default() }
+        Budget { usd: self.max_usd.map(|most| own.usd.map_or(most, |own| own.min(most))), ..Budget::default() }
     }
 
     /// The id of the run that `key` starts.
@@ -55,51 +56,52 @@ impl Server {
         question: &str,
         answer: impl FnOnce(&Question) -> Result<Answer, String>,
         streams: bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ApiError> {
         let settle = |waiting: &[Question]| {
-            let question = &waiting[Question::pick(waiting, Some(question), id).map_err(Fault::conflict)?];
+            let question = &waiting[Question::pick(waiting, Some(question), id).map_err(ApiError::conflict)?];
             let answer = answer(question).and_then(|answer| question.admits(&answer).map(|()| answer));
-            Ok::<_, Fault>((question.clone(), answer.map_err(Fault::invalid)?))
+            Ok::<_, ApiError>((question.clone(), answer.map_err(ApiError::invalid)?))
         };
         let turn = self.runner.turn(id).await;
-        if let Some(flight) = self.runner.flight(id) {
-            let journal = flight.journal().expect("a run is in flight once it has a journal");
-            let (question, answer) = settle(&flight.questions())?;
+        if let Some(active_run) = self.runner.active_run(id) {
+            let journal = active_run.journal().expect("a run is in flight once it has a journal");
+            let (question, answer) = settle(&active_run.questions())?;
             journal.write(&Record::answer(&question, &Answered { answer, is_automatic: false })).map_err(unstored)?;
-            flight.change(|state| {
+            active_run.change(|state| {
                 state.questions.shift_remove(&question.id);
                 state.answered.push(question.id);
             });
             return journal.sync().await.map_err(unstored);
         }
-        let (journal, past) = self.reopen(id).await?;
-        let (question, answer) = settle(&past.waiting)?;
-        self.go_on(turn, Some(self.runner.place()?), journal, past, vec![(Some(question.id), answer)], streams).await
+        let (journal, journal_state) = self.reopen(id).await?;
+        let (question, answer) = settle(&journal_state.waiting)?;
+        self.go_on(turn, Some(self.runner.place()?), journal, journal_state, vec![(Some(question.id), answer)], streams)
+            .await
     }
 
     /// Goes on with a run that failed or was interrupted.
-    pub(super) async fn resume(self: &Arc<Self>, id: &str, streams: bool) -> Result<(), Fault> {
+    pub(super) async fn resume(self: &Arc<Self>, id: &str, streams: bool) -> Result<(), ApiError> {
         let turn = self.runner.turn(id).await;
-        let (journal, past) = self.reopen(id).await?;
-        if past.ending.is_some_and(|ending| ending.status == Status::Succeeded) {
-            return Err(Fault::conflict(format!("the run `{id}` has succeeded")));
+        let (journal, journal_state) = self.reopen(id).await?;
+        if journal_state.ending.is_some_and(|ending| ending.status == Status::Succeeded) {
+            return Err(ApiError::conflict(format!("the run `{id}` has succeeded")));
         }
-        self.go_on(turn, Some(self.runner.place()?), journal, past, Vec::new(), streams).await
+        self.go_on(turn, Some(self.runner.place()?), journal, journal_state, Vec::new(), streams).await
     }
 
     /// Fails a run that is running or waiting.
-    pub(super) async fn cancel(self: &Arc<Self>, id: &str) -> Result<(), Fault> {
+    pub(super) async fn cancel(self: &Arc<Self>, id: &str) -> Result<(), ApiError> {
         let turn = self.runner.turn(id).await;
-        if let Some(flight) = self.runner.flight(id) {
-            flight.state.lock().is_cancelled = true;
-            flight.cancel.notify_one();
+        if let Some(active_run) = self.runner.active_run(id) {
+            active_run.state.lock().is_cancelled = true;
+            active_run.cancel.notify_one();
             drop(turn);
-            flight.landed().await;
+            active_run.landed().await;
             return Ok(());
         }
-        let (journal, past) = self.reopen(id).await?;
-        if let Some(ending) = past.ending.filter(|ending| ending.status != Status::Waiting) {
-            return Err(Fault::conflict(format!("the run `{id}` has already {}", ending.status)));
+        let (journal, journal_state) = self.reopen(id).await?;
+        if let Some(ending) = journal_state.ending.filter(|ending| ending.status != Status::Waiting) {
+            return Err(ApiError::conflict(format!("the run `{id}` has already {}", ending.status)));
         }
         let failure = Failure::cancelled();
         journal.note(&Record::Stopped {
@@ -107,24 +109,26 @@ impl Server {
             error: Some(failure.to_string().into()),
             kind: Some(failure.kind),
         });
-        journal.write(&Record::Ended(Ending { status: Status::Failed, usage: past.usage })).map_err(unstored)?;
+        journal
+            .write(&Record::Ended(Ending { status: Status::Failed, usage: journal_state.usage }))
+            .map_err(unstored)?;
         journal.sync().await.map_err(unstored)
     }
 
     /// Goes on with the runs that a server of this folder left unfinished, and counts them.
-    pub async fn recover(self: &Arc<Self>) -> Result<usize, Fault> {
+    pub async fn recover(self: &Arc<Self>) -> Result<usize, ApiError> {
         let mut count = 0;
         for id in self.blocking(Self::left_unfinished).await? {
             let turn = self.runner.turn(&id).await;
             let resumed = async {
-                let (journal, past) = self.reopen(&id).await?;
+                let (journal, journal_state) = self.reopen(&id).await?;
                 // Another process may have been quicker.
-                if past.ending.is_none() {
+                if journal_state.ending.is_none() {
                     // They were accepted, so a limit that has since been lowered does not turn them away.
-                    self.go_on(turn, self.runner.place().ok(), journal, past, Vec::new(), false).await?;
+                    self.go_on(turn, self.runner.place().ok(), journal, journal_state, Vec::new(), false).await?;
                     count += 1;
                 }
-                Ok::<_, Fault>(())
+                Ok::<_, ApiError>(())
             };
             if let Err(fault) = resumed.await {
                 (self.warn)(&format!("cannot go on with the run {id}: {fault}"));
@@ -133,9 +137,9 @@ impl Server {
         Ok(count)
     }
 
-    async fn reopen(self: &Arc<Self>, id: &str) -> Result<(Arc<Journal>, Past), Fault> {
+    async fn reopen(self: &Arc<Self>, id: &str) -> Result<(Arc<Journal>, JournalState), ApiError> {
         let id = self.known(id)?.to_owned();
-        self.blocking(move |server| server.store.reopen(&id).map_err(Fault::conflict)).await
+        self.blocking(move |server| server.store.reopen(&id).map_err(ApiError::conflict)).await
     }
 
     async fn go_on(
@@ -143,22 +147,25 @@ impl Server {
         turn: Turn,
         place: Option<Place>,
         journal: Arc<Journal>,
-        past: Past,
+        journal_state: JournalState,
         answers: Vec<(Option<String>, Answer)>,
         streams: bool,
-    ) -> Result<(), Fault> {
-        let job = Job::of(&past).map_err(Fault::conflict)?;
+    ) -> Result<(), ApiError> {
+        let job = Job::of(&journal_state).map_err(ApiError::conflict)?;
         if job.batch.is_some() {
-            return Err(Fault::conflict(format!("this is a batch; go on with it by `nestflow resume {}`", journal.id)));
+            return Err(ApiError::conflict(format!(
+                "this is a batch; go on with it by `nestflow resume {}`",
+                journal.id
+            )));
         }
         let ready = self.blocking(move |server| server.catalog.ready(job)).await?;
-        let budget = self.capped(past.setup.budget.or(ready.checked.budget));
-        let start = Start::Reopened(journal, past.into());
+        let budget = self.capped(journal_state.setup.budget.or(ready.checked.budget));
+        let start = Start::Reopened(journal, journal_state.into());
         let options = Options { start, answers, streams, budget, ..ready.options(&self.store)? };
         self.launch(turn, place, ready, options).await
     }
 }
 
-fn unstored(mut stop: Stop) -> Fault {
-    Fault::internal(stop.failure_mut().map_or("", |failure| &failure.message))
+fn unstored(mut stop: Stop) -> ApiError {
+    ApiError::internal(stop.failure_mut().map_or("", |failure| &failure.message))
 }

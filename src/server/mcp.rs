@@ -12,10 +12,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Map, Value, json};
 
 use super::catalog::Ready;
-use super::{Fault, Server};
+use super::{ApiError, Server};
 use crate::data::{Schema, as_text};
 use crate::journal::Status;
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 
 /// The tool that gives the result of a run that had to wait. None answers a question: a model must not approve.
 const RESULT: &str = "nestflow_result";
@@ -52,7 +52,7 @@ impl ServerHandler for Tools {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
-        let story = if request.name == RESULT {
+        let trace = if request.name == RESULT {
             let run = arguments.get("run").and_then(Value::as_str).unwrap_or_default();
             context.ct.run_until_cancelled(self.0.awaited(run, Duration::MAX)).await
         } else {
@@ -61,13 +61,13 @@ impl ServerHandler for Tools {
             let (name, ready) = flow.ok_or_else(unknown)?;
             self.run(&name, ready, arguments, &context).await.transpose()
         };
-        let story = story.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;
-        Ok(story.map_or_else(|fault| failure(fault.message), |story| result(&story)).into())
+        let trace = trace.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;
+        Ok(trace.map_or_else(|fault| failure(fault.message), |trace| result(&trace)).into())
     }
 }
 
 impl Tools {
-    async fn flows(&self) -> Result<Vec<(String, Result<Arc<Ready>, Fault>)>, ErrorData> {
+    async fn flows(&self) -> Result<Vec<(String, Result<Arc<Ready>, ApiError>)>, ErrorData> {
         let flows = self.0.blocking(|server| Ok(server.catalog.all())).await;
         flows.map_err(|fault| ErrorData::internal_error(fault.message, None))
     }
@@ -76,18 +76,18 @@ impl Tools {
     async fn run(
         &self,
         name: &str,
-        ready: Result<Arc<Ready>, Fault>,
+        ready: Result<Arc<Ready>, ApiError>,
         mut arguments: Map<String, Value>,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Option<Story>, Fault> {
+    ) -> Result<Option<Trace>, ApiError> {
         let takes_object = ready?.checked.input_schema.as_ref().is_some_and(Schema::is_object);
         if let Some(other) = arguments.keys().find(|key| !takes_object && *key != "input") {
-            return Err(Fault::invalid(format!("this tool takes `input`, not `{other}`")));
+            return Err(ApiError::invalid(format!("this tool takes `input`, not `{other}`")));
         }
         let input = if takes_object { arguments.into() } else { arguments.remove("input").unwrap_or_default() };
         let id = self.0.start(name, input, None, false).await?;
         match context.ct.run_until_cancelled(self.0.awaited(&id, Duration::MAX)).await {
-            Some(story) => story.map(Some),
+            Some(trace) => trace.map(Some),
             None => self.0.cancel(&id).await.map(|()| None),
         }
     }
@@ -110,23 +110,27 @@ fn tool(name: &str, ready: &Ready) -> Tool {
     Tool::new(tool_name(name), description, object(schema))
 }
 
-fn result(story: &Story) -> CallToolResult {
-    let Story { id, status, past, .. } = story;
+fn result(trace: &Trace) -> CallToolResult {
+    let Trace { id, status, journal_state, .. } = trace;
     match status {
-        Status::Succeeded => match story.report()["output"].take() {
+        Status::Succeeded => match trace.report()["output"].take() {
             output @ Value::Object(_) => CallToolResult::structured(output),
             output => CallToolResult::success(vec![ContentBlock::text(as_text(&output))]),
         },
         Status::Waiting => {
-            let questions =
-                past.waiting.iter().map(|question| format!("\n\n`{}`: {}", question.subject, as_text(&question.value)));
+            let questions = journal_state
+                .waiting
+                .iter()
+                .map(|question| format!("\n\n`{}`: {}", question.subject, as_text(&question.value)));
             failure(format!(
                 "The run {id} is waiting for a person, who can answer with `nestflow resume {id}` or in the inbox of \
                  `nestflow serve`. Then `{RESULT}` gives its result. It waits on this:{}",
                 questions.collect::<String>()
             ))
         }
-        _ => failure(format!("The run {id} {status}: {}", past.error.as_deref().unwrap_or("its process ended"))),
+        _ => {
+            failure(format!("The run {id} {status}: {}", journal_state.error.as_deref().unwrap_or("its process ended")))
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! A folder of flows as a service: an HTTP API with a page, triggers, and MCP tools.
 
+mod active_run;
 pub(crate) mod api;
 mod catalog;
 mod control;
-mod fault;
-mod flight;
-mod history;
+mod error;
 pub(crate) mod mcp;
+mod run_index;
 mod runner;
 pub(crate) mod schedules;
 
@@ -16,8 +16,8 @@ use std::sync::Arc;
 use crate::journal::Store;
 use crate::run::Job;
 use catalog::Catalog;
-use fault::Fault;
-use history::History;
+use error::ApiError;
+use run_index::RunIndex;
 use runner::Runner;
 
 /// What is served, and how it is run.
@@ -27,9 +27,9 @@ pub(crate) struct Settings {
     /// What every run is started with, but for its flow and agents.
     pub job: Job,
     /// What each run may cost.
-    pub most_usd: Option<f64>,
+    pub max_usd: Option<f64>,
     /// How many runs may be in flight.
-    pub most_runs: usize,
+    pub max_runs: usize,
     /// Tells the operator of something that no caller will hear of.
     pub warn: fn(&str),
 }
@@ -37,21 +37,21 @@ pub(crate) struct Settings {
 pub(crate) struct Server {
     pub catalog: Catalog,
     store: Store,
-    history: History,
+    run_index: RunIndex,
     runner: Runner,
-    most_usd: Option<f64>,
+    max_usd: Option<f64>,
     warn: fn(&str),
 }
 
 impl Server {
     pub fn new(settings: Settings, store: Store) -> Result<Arc<Self>, String> {
-        let Settings { folder, agents, job, most_usd, most_runs, warn } = settings;
+        let Settings { folder, agents, job, max_usd, max_runs, warn } = settings;
         Ok(Arc::new(Self {
             catalog: Catalog::new(&folder, agents, job, store.clone())?,
-            history: History::new(store.clone()),
-            runner: Runner::new(most_runs),
+            run_index: RunIndex::new(store.clone()),
+            runner: Runner::new(max_runs),
             store,
-            most_usd,
+            max_usd,
             warn,
         }))
     }
@@ -59,9 +59,9 @@ impl Server {
     /// Does `work`, which reads files or checks a flow, off the threads that serve requests.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
+        work: impl FnOnce(&Self) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
         let server = self.clone();
-        tokio::task::spawn_blocking(move || work(&server)).await.map_err(Fault::internal)?
+        tokio::task::spawn_blocking(move || work(&server)).await.map_err(ApiError::internal)?
     }
 }

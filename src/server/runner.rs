@@ -8,17 +8,17 @@ use axum::http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, TryAcquireError, oneshot};
 
+use super::active_run::ActiveRun;
 use super::catalog::Ready;
-use super::flight::Flight;
-use super::{Fault, Server};
+use super::{ApiError, Server};
 use crate::interpret::{Failure, Stop};
-use crate::journal::Past;
+use crate::journal::JournalState;
 use crate::run::{Keep, Options, Session, Start};
 
 pub(super) struct Runner {
     most: usize,
     places: Arc<Semaphore>,
-    flights: Mutex<HashMap<String, Arc<Flight>>>,
+    active_runs: Mutex<HashMap<String, Arc<ActiveRun>>>,
     /// Each lock serves all the ids that hash to it.
     turns: [Arc<tokio::sync::Mutex<()>>; 256],
     hasher: RandomState,
@@ -36,11 +36,11 @@ pub(super) struct Turn {
 impl Runner {
     pub fn new(most: usize) -> Self {
         let (places, turns) = (Semaphore::new(most).into(), std::array::from_fn(|_| Arc::default()));
-        Self { most, places, flights: Mutex::default(), turns, hasher: RandomState::new() }
+        Self { most, places, active_runs: Mutex::default(), turns, hasher: RandomState::new() }
     }
 
-    pub fn flight(&self, id: &str) -> Option<Arc<Flight>> {
-        self.flights.lock().get(id).cloned()
+    pub fn active_run(&self, id: &str) -> Option<Arc<ActiveRun>> {
+        self.active_runs.lock().get(id).cloned()
     }
 
     pub async fn turn(&self, id: &str) -> Turn {
@@ -48,31 +48,31 @@ impl Runner {
         Turn { id: id.into(), _held: lock.clone().lock_owned().await }
     }
 
-    pub fn place(&self) -> Result<Place, Fault> {
+    pub fn place(&self) -> Result<Place, ApiError> {
         self.places.clone().try_acquire_owned().map_err(|error| match error {
-            TryAcquireError::Closed => Fault::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"),
-            TryAcquireError::NoPermits => Fault::new(
+            TryAcquireError::Closed => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"),
+            TryAcquireError::NoPermits => ApiError::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 format!("the server is at its limit of {} runs in flight (--max-runs); try again soon", self.most),
             ),
         })
     }
 
-    fn any(&self) -> Option<Arc<Flight>> {
-        self.flights.lock().values().next().cloned()
+    fn any(&self) -> Option<Arc<ActiveRun>> {
+        self.active_runs.lock().values().next().cloned()
     }
 }
 
 impl Server {
     pub fn runs_in_flight(&self) -> usize {
-        self.runner.flights.lock().len()
+        self.runner.active_runs.lock().len()
     }
 
     /// Starts no more runs, and completes when those in flight have stopped.
     pub async fn drain(&self) {
         self.runner.places.close();
-        while let Some(flight) = self.runner.any() {
-            flight.landed().await;
+        while let Some(active_run) = self.runner.any() {
+            active_run.landed().await;
         }
     }
 
@@ -83,52 +83,52 @@ impl Server {
         place: Option<Place>,
         ready: Arc<Ready>,
         options: Options,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ApiError> {
         let (opened, has_opened) = oneshot::channel();
         let (id, streams) = (turn.id.clone(), options.streams);
-        let pilot = Pilot { server: self.clone(), id, flight: Arc::default(), streams, place };
+        let task = RunTask { server: self.clone(), id, active_run: Arc::default(), streams, place };
         tokio::spawn(async move {
-            let session = match Box::pin(pilot.open(&ready, options)).await {
+            let session = match Box::pin(task.open(&ready, options)).await {
                 Ok(session) => session,
                 Err(fault) => {
-                    drop((pilot, turn));
+                    drop((task, turn));
                     return drop(opened.send(Err(fault)));
                 }
             };
             drop(turn);
             let _ = opened.send(Ok(()));
-            pilot.fly(&ready, session).await;
+            task.fly(&ready, session).await;
         });
-        has_opened.await.map_err(Fault::internal)?
+        has_opened.await.map_err(ApiError::internal)?
     }
 }
 
 /// Takes one run through. Dropping it, in a panic too, takes the run off the list.
-struct Pilot {
+struct RunTask {
     server: Arc<Server>,
     id: String,
-    flight: Arc<Flight>,
+    active_run: Arc<ActiveRun>,
     streams: bool,
     place: Option<Place>,
 }
 
-impl Pilot {
-    async fn open<'a>(&self, ready: &'a Ready, mut options: Options) -> Result<Box<Session<'a>>, Fault> {
-        self.flight.attach(&mut options);
+impl RunTask {
+    async fn open<'a>(&self, ready: &'a Ready, mut options: Options) -> Result<Box<Session<'a>>, ApiError> {
+        self.active_run.attach(&mut options);
         let session = Session::open(&ready.checked, Options { keep: Keep::None, ..options }).await?;
-        self.flight.change(|state| {
+        self.active_run.change(|state| {
             state.journal = session.journal.clone();
             // These can be answered at once, before the run has come back to them.
             state.questions.extend(
                 session
-                    .past
+                    .journal_state
                     .lock()
                     .iter()
-                    .flat_map(|past| &past.waiting)
+                    .flat_map(|journal_state| &journal_state.waiting)
                     .map(|question| (question.id.clone(), question.clone())),
             );
         });
-        self.server.runner.flights.lock().insert(self.id.clone(), self.flight.clone());
+        self.server.runner.active_runs.lock().insert(self.id.clone(), self.active_run.clone());
         Ok(session.into())
     }
 
@@ -137,7 +137,7 @@ impl Pilot {
             let mut result = session.until_cancelled(session.interpret(session.input.clone(), None)).await;
             let turn = self.server.runner.turn(&self.id).await;
             let (was_answered, is_cancelled) =
-                self.flight.change(|state| (!std::mem::take(&mut state.answered).is_empty(), state.is_cancelled));
+                self.active_run.change(|state| (!std::mem::take(&mut state.answered).is_empty(), state.is_cancelled));
             if is_cancelled && matches!(result, Err(Stop::Parked(_))) {
                 result = Err(Stop::Fatal(Failure::cancelled()));
             }
@@ -158,21 +158,22 @@ impl Pilot {
         drop((self, turn));
     }
 
-    async fn reopen<'a>(&self, ready: &'a Ready) -> Result<Box<Session<'a>>, Fault> {
-        let journal = self.flight.journal().expect("a run is in flight once it has a journal");
+    async fn reopen<'a>(&self, ready: &'a Ready) -> Result<Box<Session<'a>>, ApiError> {
+        let journal = self.active_run.journal().expect("a run is in flight once it has a journal");
         journal.flush();
-        let mut reader = journal.reader().map_err(Fault::internal)?;
-        let past = self.server.blocking(move |_| Past::read(&mut reader, |_| {}).map_err(Fault::internal)).await?;
-        let start = Start::Reopened(journal, past.into());
+        let mut reader = journal.reader().map_err(ApiError::internal)?;
+        let journal_state =
+            self.server.blocking(move |_| JournalState::read(&mut reader, |_| {}).map_err(ApiError::internal)).await?;
+        let start = Start::Reopened(journal, journal_state.into());
         self.open(ready, Options { start, streams: self.streams, ..ready.options(&self.server.store)? }).await
     }
 }
 
-impl Drop for Pilot {
+impl Drop for RunTask {
     fn drop(&mut self) {
         // Whoever hears that it has landed finds its journal unlocked and its place free.
-        (*self.flight.state.lock(), self.place) = Default::default();
-        self.server.runner.flights.lock().remove(&self.id);
-        self.flight.has_landed.send_replace(true);
+        (*self.active_run.state.lock(), self.place) = Default::default();
+        self.server.runner.active_runs.lock().remove(&self.id);
+        self.active_run.has_landed.send_replace(true);
     }
 }

@@ -11,7 +11,7 @@ use crate::data::text::{excerpt, inert};
 use crate::limits::with_stack;
 
 /// More than these are not shown.
-pub(crate) const MOST_SHOWN: usize = 100;
+pub(crate) const MAX_SHOWN: usize = 100;
 
 /// Whether a flow can run in spite of a diagnostic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -168,13 +168,13 @@ impl Diagnostics {
     pub(crate) fn render(&self, colour: bool) -> String {
         let mut shown: Vec<_> = self.0.iter().collect();
         shown.sort_by_key(|diagnostic| diagnostic.severity == Severity::Warning);
-        shown.truncate(MOST_SHOWN);
+        shown.truncate(MAX_SHOWN);
         shown.sort_by_cached_key(|diagnostic| diagnostic.position());
         let mut parts: Vec<_> = shown.iter().map(|diagnostic| diagnostic.render(colour)).collect();
         // An agent or a file that is used twice is checked twice.
         parts.dedup();
-        if self.0.len() > MOST_SHOWN {
-            parts.push(format!("… and more than these {MOST_SHOWN}"));
+        if self.0.len() > MAX_SHOWN {
+            parts.push(format!("… and more than these {MAX_SHOWN}"));
         }
         parts.join("\n\n")
     }

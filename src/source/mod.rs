@@ -7,7 +7,7 @@ mod tree;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
-pub(crate) use diagnostic::{MOST_SHOWN, Place};
+pub(crate) use diagnostic::{MAX_SHOWN, Place};
 pub use file::Origin;
 pub(crate) use file::{Source, decode, read_text};
 pub(crate) use tree::{Entry, Shape, Tree};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::format::Expect;
-use super::rules::Reviewer;
+use super::rules::TestChecker;
 use super::{Case, Observed, diff, error};
 use crate::data::as_text;
 use crate::data::text::{count, excerpt};
@@ -13,7 +13,7 @@ use crate::interpret::{FailureKind, Outcome, Step};
 use crate::run::Run;
 use crate::source::Diagnostic;
 
-impl Reviewer<'_> {
+impl TestChecker<'_> {
     pub(super) fn expectations(&mut self, expect: &Expect) {
         let origin = &expect.origin;
         expect.path.iter().for_each(|name| self.step(name, origin, "path"));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::format::{AnswerRule, Expect, FunctionRule, ReplyRule, TestCase, TestFile};
-use super::rules::{Reviewer, Rules};
+use super::rules::{Rules, TestChecker};
 use super::{Case, Outline, Script, Suite, error, find};
 use crate::batch::read_input;
 use crate::check::Checked;
@@ -23,18 +23,18 @@ impl Suite {
         let job = job(&file, path)?;
         let flow = offline(&job, &ModelChoice::default())?;
         let outline = Arc::new(Outline::of(&flow));
-        let mut reviewer = Reviewer { outline: &outline, problems: Vec::new() };
+        let mut checker = TestChecker { outline: &outline, problems: Vec::new() };
         let real: Arc<[_]> = file.real.as_deref().unwrap_or_default().into();
-        real.iter().for_each(|name| reviewer.function(name, &file.origin, "real"));
+        real.iter().for_each(|name| checker.function(name, &file.origin, "real"));
         if file.cases.is_empty() {
-            reviewer.error(&file.origin, "cases", "a test file needs `cases`");
+            checker.error(&file.origin, "cases", "a test file needs `cases`");
         }
-        let shared = reviewer.rules(file.replies, file.functions, file.answers).into();
+        let shared = checker.rules(file.replies, file.functions, file.answers).into();
         let (names, replaying) = Default::default();
         let has_snapshot = file.snapshot;
         let mut cases = Cases { path, job, flow, outline: &outline, real, shared, has_snapshot, names, replaying };
-        let cases = file.cases.drain(..).map(|case| cases.case(case, &mut reviewer)).collect();
-        let problems = reviewer.problems;
+        let cases = file.cases.drain(..).map(|case| cases.case(case, &mut checker)).collect();
+        let problems = checker.problems;
         if problems.is_empty() { Ok(Self { outline, cases }) } else { Err(problems.into()) }
     }
 }
@@ -54,7 +54,7 @@ struct Cases<'a> {
 }
 
 impl Cases<'_> {
-    fn case(&mut self, case: TestCase, reviewer: &mut Reviewer<'_>) -> Case {
+    fn case(&mut self, case: TestCase, checker: &mut TestChecker<'_>) -> Case {
         let TestCase { origin, name, input, input_file, recording, snapshot, replies, functions, answers, expect } =
             case;
         let name = name.trim().to_owned();
@@ -69,19 +69,19 @@ impl Cases<'_> {
             ),
         ];
         for (field, _, message) in mistakes.into_iter().filter(|(_, is_made, _)| *is_made) {
-            reviewer.error(&origin, field, message);
+            checker.error(&origin, field, message);
         }
-        reviewer.expectations(&expect);
+        checker.expectations(&expect);
         let input = input_file.map_or(Ok(input.unwrap_or_default()), |file| read_input(&beside(self.path, &file)));
         let input = input.and_then(Data::built).unwrap_or_else(|cause| {
-            reviewer.error(&origin, "input_file", cause);
+            checker.error(&origin, "input_file", cause);
             Data::null()
         });
         let recording = recording.map(|file| beside(self.path, &file));
-        let flow = recording.as_ref().and_then(|file| {
-            self.replaying(file).map_err(|cause| _ = reviewer.error(&origin, "recording", cause)).ok()
-        });
-        let own = reviewer.rules(replies, functions, answers);
+        let flow = recording
+            .as_ref()
+            .and_then(|file| self.replaying(file).map_err(|cause| _ = checker.error(&origin, "recording", cause)).ok());
+        let own = checker.rules(replies, functions, answers);
         let script =
             Script { outline: self.outline.clone(), own, shared: self.shared.clone(), real: self.real.clone() };
         let (flow, has_snapshot) = (flow.unwrap_or(self.flow.clone()), snapshot.unwrap_or(self.has_snapshot));

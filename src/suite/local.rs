@@ -27,8 +27,9 @@ impl Case {
         let mut execution = self.recording.iter().fold(self.flow.execute(), |execution, file| execution.replay(file));
         let (options, seen) = (&mut execution.options, calls.clone());
         options.input = Some(self.input.clone());
-        options.stand_in = Some(script.clone());
-        options.people.person = Some(Arc::new(move |question| std::future::ready(script.answer(&question)).boxed()));
+        options.mock = Some(script.clone());
+        options.question_handler.person =
+            Some(Arc::new(move |question| std::future::ready(script.answer(&question)).boxed()));
         options.watchers.push(Arc::new(move |event| {
             if let Event::Called { path, function, argument } = event {
                 seen.lock().push((path_order(&path.to_string()), (function.clone(), argument.clone())));

@@ -11,7 +11,7 @@ use crate::check::tree::{Node, Site, Step, Tools};
 use crate::flow::path_text::{is_counter, segments};
 use crate::interpret::{self, Outcome};
 use crate::limits::with_stack;
-use crate::run::trace::label;
+use crate::run::trace_text::label;
 use crate::source::Diagnostic;
 
 /// What a path may count.
@@ -22,13 +22,13 @@ const PARTS: [&str; 4] = ["judge", "split", "fallback", "planned"];
 #[derive(Default)]
 pub(crate) struct Outline {
     /// By their paths without counters, each after its parent.
-    steps: IndexMap<String, Entry>,
+    steps: IndexMap<String, OutlineNode>,
     /// The steps' names and agents.
     pub(super) labels: BTreeSet<String>,
     pub(super) functions: BTreeSet<String>,
 }
 
-struct Entry {
+struct OutlineNode {
     site: Arc<Site>,
     /// The nearest step around it that the flow's own file holds.
     parent: Option<usize>,
@@ -88,7 +88,7 @@ impl Outline {
     fn step(&mut self, step: &Step, path: String, parent: Option<usize>) {
         let site = &step.site;
         self.labels.extend(site.name.iter().cloned().chain([site.agent.to_string()]));
-        let (index, _) = self.steps.insert_full(path.clone(), Entry { site: site.clone(), parent });
+        let (index, _) = self.steps.insert_full(path.clone(), OutlineNode { site: site.clone(), parent });
         with_stack(|| self.node(&step.body, &path, if site.is_used { parent } else { Some(index) }));
     }
 
@@ -139,7 +139,7 @@ impl Coverage {
         let is_reached = |site: &Site| written(site).is_none_or(|node| self.reached.contains(&node));
         let entries = self.outlines.iter().flat_map(|outline| {
             let is_outermost =
-                |entry: &&Entry| entry.parent.is_none_or(|parent| is_reached(&outline.steps[parent].site));
+                |entry: &&OutlineNode| entry.parent.is_none_or(|parent| is_reached(&outline.steps[parent].site));
             outline.steps.values().filter(is_outermost)
         });
         let mut seen = HashSet::new();

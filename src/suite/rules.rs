@@ -55,12 +55,12 @@ impl Rules {
 }
 
 /// Checks what a test file says against its flow.
-pub(super) struct Reviewer<'a> {
+pub(super) struct TestChecker<'a> {
     pub outline: &'a Outline,
     pub problems: Vec<Diagnostic>,
 }
 
-impl Reviewer<'_> {
+impl TestChecker<'_> {
     pub fn rules(&mut self, replies: Vec<ReplyRule>, functions: Vec<FunctionRule>, answers: Vec<AnswerRule>) -> Rules {
         Rules {
             replies: replies.into_iter().filter_map(|rule| self.reply(rule)).collect(),

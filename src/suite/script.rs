@@ -7,14 +7,14 @@ use super::outline::Trail;
 use super::rules::{Rule, Rules};
 use crate::data::text::excerpt;
 use crate::data::{Data, as_text};
-use crate::host::StandIn;
+use crate::host::Mock;
 use crate::interpret::{Answer, FailureKind, Question, QuestionKind, Stop};
 use crate::model::{Request, Scripted};
 use crate::registry::builtin::Builtin;
 use crate::registry::{Body, Callee};
 
 /// A rule that always rejects, or a conversation that never ends, is left waiting once a counter is past this.
-const MOST_ROUNDS: usize = 100;
+const MAX_ROUNDS: usize = 100;
 
 pub(crate) struct Script {
     pub(super) outline: Arc<Outline>,
@@ -31,7 +31,7 @@ impl Script {
         trail.own.extend((question.kind == QuestionKind::Call).then_some(&*question.subject));
         let rounds =
             trail.counters.iter().filter_map(|word| word.strip_prefix("draft ").or(word.strip_prefix("step ")));
-        if rounds.filter_map(|number| number.parse::<usize>().ok()).any(|number| number > MOST_ROUNDS) {
+        if rounds.filter_map(|number| number.parse::<usize>().ok()).any(|number| number > MAX_ROUNDS) {
             return None;
         }
         self.first(|rules| &rules.answers, &trail, |part| text.contains(part)).cloned()
@@ -61,7 +61,7 @@ impl Script {
     }
 }
 
-impl StandIn for Script {
+impl Mock for Script {
     fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop> {
         let mut trail = self.outline.trail(path);
         if !trail.counters.iter().any(|counter| counter.starts_with("call ")) {

@@ -9,10 +9,10 @@ use serde_json::Value;
 use temporalio_sdk::activities::{ActivityContext, ActivityError, activities};
 
 use super::Cluster;
-use super::library::{Library, Served, Target};
+use super::flow_cache::{CachedFlow, FlowCache, Target};
 use super::wire::{self, Wire};
 use crate::data::{Data, Digest, Schema};
-use crate::host::courier::{Attempted, RetryState};
+use crate::host::remote_call::{Attempted, RetryState};
 use crate::interpret::{FailureKind, Host, Invocation, Stop};
 use crate::model::Request;
 use crate::registry::Callee;
@@ -21,7 +21,7 @@ use crate::registry::Callee;
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Effects {
-    pub(super) library: Arc<Library>,
+    pub(super) flow_cache: Arc<FlowCache>,
     pub cluster: Cluster,
 }
 
@@ -31,7 +31,8 @@ pub(crate) struct ModelCall {
     pub flow: Digest,
     pub path: String,
     pub request: Request,
-    pub setbacks: RetryState,
+    #[serde(rename = "setbacks")]
+    pub retries: RetryState,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,11 +54,11 @@ impl Effects {
         context: ActivityContext,
         call: Wire<ModelCall>,
     ) -> Result<Wire<Attempted>, ActivityError> {
-        let ModelCall { flow, path, request, setbacks } = call.0;
+        let ModelCall { flow, path, request, retries } = call.0;
         let work = async {
-            let served = self.served(flow, &context).await?;
-            served.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
-            served.live().call_reserved(&wire::path(&path), &request, setbacks).await
+            let cached = self.cached(flow, &context).await?;
+            cached.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
+            cached.live().call_reserved(&wire::path(&path), &request, retries).await
         };
         Ok(Wire(alive(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
     }
@@ -70,13 +71,13 @@ impl Effects {
     ) -> Result<Wire<Result<Data, Stop>>, ActivityError> {
         let FunctionCall { flow, path, name, target, output_schema, argument, is_approved } = call.0;
         let work = async {
-            let served = self.served(flow, &context).await?;
-            let body = served.body(target).ok_or_else(|| unfit(format!("it has no function `{name}`")))?;
+            let cached = self.cached(flow, &context).await?;
+            let body = cached.body(target).ok_or_else(|| unfit(format!("it has no function `{name}`")))?;
             let output = output_schema.as_deref().map(Schema::compile).transpose()?;
             let callee = Callee { output, ..Callee::new(&name, body) };
             // A guest's approval does not let its code out of the sandbox.
-            let is_approved = is_approved && served.flow().registry.hosting.is_none();
-            served
+            let is_approved = is_approved && cached.flow().registry.hosting.is_none();
+            cached
                 .live()
                 .call(Invocation { is_approved, ..Invocation::new(&wire::path(&path), &callee, &argument) })
                 .await
@@ -87,14 +88,14 @@ impl Effects {
 
 impl Effects {
     /// A flow that this worker has not met is read from the start of the run's history.
-    async fn served(&self, flow: Digest, context: &ActivityContext) -> Result<Arc<Served>, Stop> {
-        if let Some(served) = self.library.flows.get(&flow) {
-            return Ok(served);
+    async fn cached(&self, flow: Digest, context: &ActivityContext) -> Result<Arc<CachedFlow>, Stop> {
+        if let Some(cached) = self.flow_cache.flows.get(&flow) {
+            return Ok(cached);
         }
         let [id, run] =
             [&context.info().workflow_id, &context.info().workflow_run_id].map(|id| id.as_deref().unwrap_or(""));
-        let (leg, library) = (self.cluster.first_leg(id, run).await.map_err(unfit)?, self.library.clone());
-        let checked = tokio::task::spawn_blocking(move || library.serve(&leg.submission)).await;
+        let (state, flow_cache) = (self.cluster.first_state(id, run).await.map_err(unfit)?, self.flow_cache.clone());
+        let checked = tokio::task::spawn_blocking(move || flow_cache.serve(&state.submission)).await;
         Ok(checked.map_err(unfit)?.map_err(unfit)?.1)
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::library::{Library, Served};
-use super::{Cluster, Leg, Part, Stopped, Submission, Worker};
+use super::flow_cache::{CachedFlow, FlowCache};
+use super::{Cluster, Part, Stopped, Submission, Worker, WorkflowState};
 use crate::data::Digest;
-use crate::run::story::Scene;
+use crate::run::trace::TraceEntry;
 use crate::run::{Keep, Run};
 use crate::source::{Diagnostic, Source};
 use crate::suite::{Case, Observed, Suite, test_files};
@@ -22,17 +22,17 @@ async fn every_case_ends_as_it_does_locally_with_the_workflow_cache_on_and_off()
     let files: Vec<_> = ["patterns", "flows"].iter().flat_map(|name| test_files(&root.join(name)).unwrap()).collect();
     for cached_runs in [1000, 0] {
         let cluster = &Cluster::connect(&address).await.unwrap().task_queue(Store::fresh_id());
-        let library = &Arc::new(Library::new(Registry::new(), Vec::new()));
+        let flow_cache = &Arc::new(FlowCache::new(Registry::new(), Vec::new()));
         let cases: Vec<_> = files.iter().flat_map(|file| Suite::load(file).unwrap().cases).collect();
         assert!(!cases.is_empty());
         let mut differences = Vec::new();
         let compare = async {
             let each = futures::stream::iter(&cases)
-                .map(async |case| difference(case, observe(case, cluster, library).await).await);
+                .map(async |case| difference(case, observe(case, cluster, flow_cache).await).await);
             differences = each.buffer_unordered(8).filter_map(std::future::ready).collect().await;
         };
         let worker = Worker::new(Registry::new()).cached_runs(cached_runs);
-        worker.serve_library(library.clone(), cluster, compare).await.unwrap();
+        worker.serve_cache(flow_cache.clone(), cluster, compare).await.unwrap();
         assert!(differences.is_empty(), "{}", differences.join("\n\n"));
         println!("{} cases, with {cached_runs} runs cached", cases.len());
     }
@@ -56,33 +56,34 @@ async fn difference(case: &Case, remote: Observed) -> Option<String> {
     (!faults.is_empty() || remote != local).then(|| format!("{}\n{faults}\n{lines}", case.name))
 }
 
-async fn observe(case: &Case, cluster: &Cluster, library: &Library) -> Observed {
+async fn observe(case: &Case, cluster: &Cluster, flow_cache: &FlowCache) -> Observed {
     let (id, (agents, used, models, sampling)) = (Store::fresh_id(), Default::default());
     let submission =
         Submission { flow: Source::new(&id, ""), agents, used, models, sampling, format: Some(crate::journal::FORMAT) };
-    let mut served = Served::new(case.flow.clone(), |live| live.stand_in = Some(case.script.clone()));
-    served.keep = Keep::All;
+    let mut cached = CachedFlow::new(case.flow.clone(), |live| live.mock = Some(case.script.clone()));
+    cached.keep = Keep::All;
     let digest = Digest::of(&submission);
-    library.flows.insert(digest, served.into());
+    flow_cache.flows.insert(digest, cached.into());
 
-    let mut head = cluster.start(&id, Leg::new(submission, Part::Whole, case.input.clone())).await.unwrap().unwrap();
+    let mut latest =
+        cluster.start(&id, WorkflowState::new(submission, Part::Whole, case.input.clone())).await.unwrap().unwrap();
     let stopped = loop {
-        head = cluster.follow(head).await.unwrap();
-        let last = head.leg.as_ref().unwrap();
+        latest = cluster.follow(latest).await.unwrap();
+        let last = latest.state.as_ref().unwrap();
         let waiting = last.report().iter().flat_map(|report| &report.waiting).collect::<Vec<_>>();
         let answers =
             waiting.iter().filter_map(|question| Some((Some(question.id.clone()), case.script.answer(question)?)));
-        let leg = Leg { answers: answers.collect(), ..last.resumed() };
-        if leg.answers.is_empty() {
+        let state = WorkflowState { answers: answers.collect(), ..last.resumed() };
+        if state.answers.is_empty() {
             break last.stopped.clone();
         }
-        head = cluster.resume(&head, leg).await.unwrap();
+        latest = cluster.resume(&latest, state).await.unwrap();
     };
-    library.flows.invalidate(&digest);
+    flow_cache.flows.invalidate(&digest);
     match stopped.unwrap() {
         Stopped::Ran(report) => {
-            let calls = cluster.story(head).await.unwrap().lines.into_iter().filter_map(|line| match line.item {
-                Scene::Call { function, argument, .. } => Some((function, argument)),
+            let calls = cluster.trace(latest).await.unwrap().lines.into_iter().filter_map(|line| match line.item {
+                TraceEntry::Call { function, argument, .. } => Some((function, argument)),
                 _ => None,
             });
             Observed { run: Ok(report.into_run(&id)), calls: calls.collect() }

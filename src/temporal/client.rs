@@ -13,9 +13,9 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use super::cluster::{causes, event, only};
 use super::wire::Wire;
 use super::workflow::{RUNNING, Running, WAITING};
-use super::{Cluster, Leg};
+use super::{Cluster, WorkflowState};
 use crate::journal::{Reader, Status};
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 
 /// How long one client alone may resume a run from where it stands.
 const CLAIM: Duration = Duration::from_secs(60);
@@ -23,49 +23,61 @@ const CLAIM: Duration = Duration::from_secs(60);
 const UNTOUCHED_EVENTS: usize = 3;
 
 /// The latest execution of a run.
-pub(crate) struct Head {
+pub(crate) struct LatestExecution {
     pub id: String,
     execution: String,
     pub task_queue: String,
     /// What it passed on. None while it runs.
-    pub leg: Option<Leg>,
+    pub state: Option<WorkflowState>,
 }
 
 impl Cluster {
     /// Starts a new run, unless there is one of this id.
-    pub(crate) async fn start(&self, id: &str, leg: Leg) -> Result<Option<Head>, String> {
-        self.launch(id, leg, &self.task_queue, WorkflowIdReusePolicy::RejectDuplicate).await
+    pub(crate) async fn start(&self, id: &str, state: WorkflowState) -> Result<Option<LatestExecution>, String> {
+        self.launch(id, state, &self.task_queue, WorkflowIdReusePolicy::RejectDuplicate).await
     }
 
-    /// Starts `leg` after `head`, on the queue that the run had, unless somebody else has gone on from there.
-    pub(crate) async fn resume(&self, head: &Head, leg: Leg) -> Result<Head, String> {
-        let taken = || format!("the run `{}` is already being run", head.id);
-        let is_ours = self.shelf.hold(&format!("nestflow/claim/{}", head.execution), Vec::new(), CLAIM).await?;
-        let latest = self.handle(&head.id, None).describe(Default::default()).await.map_err(|error| causes(&error))?;
-        if !is_ours || latest.run_id() != head.execution {
+    /// Starts `state` after `latest`, on the queue that the run had, unless somebody else has gone on from there.
+    pub(crate) async fn resume(
+        &self,
+        latest: &LatestExecution,
+        state: WorkflowState,
+    ) -> Result<LatestExecution, String> {
+        let taken = || format!("the run `{}` is already being run", latest.id);
+        let is_ours =
+            self.payload_store.hold(&format!("nestflow/claim/{}", latest.execution), Vec::new(), CLAIM).await?;
+        let described =
+            self.handle(&latest.id, None).describe(Default::default()).await.map_err(|error| causes(&error))?;
+        if !is_ours || described.run_id() != latest.execution {
             return Err(taken());
         }
-        if latest.status() == WorkflowExecutionStatus::Running {
+        if described.status() == WorkflowExecutionStatus::Running {
             let options = WorkflowTerminateOptions::builder().reason("resumed").build();
-            self.handle(&head.id, Some(&head.execution)).terminate(options).await.map_err(|error| causes(&error))?;
+            self.handle(&latest.id, Some(&latest.execution))
+                .terminate(options)
+                .await
+                .map_err(|error| causes(&error))?;
         }
-        self.launch(&head.id, leg, &head.task_queue, WorkflowIdReusePolicy::AllowDuplicate).await?.ok_or_else(taken)
+        self.launch(&latest.id, state, &latest.task_queue, WorkflowIdReusePolicy::AllowDuplicate)
+            .await?
+            .ok_or_else(taken)
     }
 
     async fn launch(
         &self,
         id: &str,
-        leg: Leg,
+        state: WorkflowState,
         queue: &str,
         reuse: WorkflowIdReusePolicy,
-    ) -> Result<Option<Head>, String> {
-        let options = WorkflowStartOptions::new(queue, id).id_reuse_policy(reuse).task_timeout(leg.patience()).build();
-        match self.client.start_workflow(Running::run, Wire(leg), options).await {
-            Ok(started) => Ok(Some(Head {
+    ) -> Result<Option<LatestExecution>, String> {
+        let options =
+            WorkflowStartOptions::new(queue, id).id_reuse_policy(reuse).task_timeout(state.task_timeout()).build();
+        match self.client.start_workflow(Running::run, Wire(state), options).await {
+            Ok(started) => Ok(Some(LatestExecution {
                 id: id.into(),
                 execution: started.run_id().unwrap_or("").into(),
                 task_queue: queue.into(),
-                leg: None,
+                state: None,
             })),
             Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(None),
             Err(error) => Err(causes(&error)),
@@ -73,31 +85,31 @@ impl Cluster {
     }
 
     /// Where the run stands now, if there is one.
-    pub(crate) async fn look(&self, id: &str) -> Result<Option<Head>, String> {
-        let latest = match self.handle(id, None).describe(Default::default()).await {
+    pub(crate) async fn look(&self, id: &str) -> Result<Option<LatestExecution>, String> {
+        let described = match self.handle(id, None).describe(Default::default()).await {
             Err(WorkflowInteractionError::NotFound(_)) => return Ok(None),
             described => described.map_err(|error| causes(&error))?,
         };
-        let head = Head {
+        let latest = LatestExecution {
             id: id.into(),
-            execution: latest.run_id().into(),
-            task_queue: latest.task_queue().into(),
-            leg: None,
+            execution: described.run_id().into(),
+            task_queue: described.task_queue().into(),
+            state: None,
         };
-        Ok(Some(match latest.workflow_type() {
-            WAITING => Head { leg: Some(self.first_leg(id, &head.execution).await?), ..head },
-            RUNNING if latest.status() == WorkflowExecutionStatus::Running => head,
-            RUNNING => self.follow(head).await?,
+        Ok(Some(match described.workflow_type() {
+            WAITING => LatestExecution { state: Some(self.first_state(id, &latest.execution).await?), ..latest },
+            RUNNING if described.status() == WorkflowExecutionStatus::Running => latest,
+            RUNNING => self.follow(latest).await?,
             other => return Err(format!("`{id}` is no run of nestflow, but a workflow of type `{other}`")),
         }))
     }
 
-    /// Waits until the run has stopped, so that it has a `leg`.
-    pub(crate) async fn follow(&self, mut head: Head) -> Result<Head, String> {
-        while head.leg.is_none() {
-            let passed_on = match event(&self.client, &head.id, &head.execution, true).await? {
+    /// Waits until the run has stopped, so that it has a `state`.
+    pub(crate) async fn follow(&self, mut latest: LatestExecution) -> Result<LatestExecution, String> {
+        while latest.state.is_none() {
+            let passed_on = match event(&self.client, &latest.id, &latest.execution, true).await? {
                 Attributes::WorkflowExecutionContinuedAsNewEventAttributes(next) => {
-                    head.execution = next.new_execution_run_id;
+                    latest.execution = next.new_execution_run_id;
                     if next.workflow_type.is_none_or(|kind| kind.name != WAITING) {
                         continue;
                     }
@@ -113,32 +125,32 @@ impl Cluster {
                 }
                 _ => None,
             };
-            head.leg = Some(match only(passed_on) {
-                Some(payload) => self.leg(payload).await?,
-                None => self.so_far(&head).await?,
+            latest.state = Some(match only(passed_on) {
+                Some(payload) => self.state(payload).await?,
+                None => self.so_far(&latest).await?,
             });
         }
-        Ok(head)
+        Ok(latest)
     }
 
     /// The leg of an execution that has passed none on, with the journal that a worker has or can replay.
-    async fn so_far(&self, Head { id, execution, .. }: &Head) -> Result<Leg, String> {
-        let (leg, info) = (self.first_leg(id, execution).await?, self.handle(id, Some(execution)).info().clone());
+    async fn so_far(&self, LatestExecution { id, execution, .. }: &LatestExecution) -> Result<WorkflowState, String> {
+        let (state, info) = (self.first_state(id, execution).await?, self.handle(id, Some(execution)).info().clone());
         let handle = WorkflowHandle::<_, Running>::new(self.client.clone(), info);
         if handle.describe(Default::default()).await.map_err(|error| causes(&error))?.history_length()
             <= UNTOUCHED_EVENTS
         {
-            return Ok(leg);
+            return Ok(state);
         }
         let journal = handle.query(Running::journal, (), Default::default()).await;
         let journal =
             journal.map_err(|error| format!("no worker could tell how far `{id}` has got: {}", causes(&error)))?;
-        Ok(Leg { journal: if journal.is_empty() { leg.journal } else { journal.into() }, ..leg })
+        Ok(WorkflowState { journal: if journal.is_empty() { state.journal } else { journal.into() }, ..state })
     }
 
     /// Asks the run to stop. One that has stopped already is left as it is.
     pub(crate) async fn cancel(&self, id: &str) -> Result<(), String> {
-        if self.look(id).await?.is_some_and(|head| head.leg.is_none()) {
+        if self.look(id).await?.is_some_and(|latest| latest.state.is_none()) {
             match self.handle(id, None).cancel(Default::default()).await {
                 Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => {}
                 Err(error) => return Err(causes(&error)),
@@ -147,15 +159,15 @@ impl Cluster {
         Ok(())
     }
 
-    pub(crate) async fn story(&self, head: Head) -> Result<Story, String> {
-        let (status, journal) = match &head.leg {
-            Some(leg) => (Status::Interrupted, leg.journal.clone()),
-            None => (Status::Running, self.so_far(&head).await?.journal),
+    pub(crate) async fn trace(&self, latest: LatestExecution) -> Result<Trace, String> {
+        let (status, journal) = match &latest.state {
+            Some(state) => (Status::Interrupted, state.journal.clone()),
+            None => (Status::Running, self.so_far(&latest).await?.journal),
         };
         if journal.is_empty() {
-            return Err(format!("no worker has accepted the run `{}`", head.id));
+            return Err(format!("no worker has accepted the run `{}`", latest.id));
         }
-        Story::tell(Reader::of(&head.id, journal), &head.id, || status)
+        Trace::tell(Reader::of(&latest.id, journal), &latest.id, || status)
     }
 
     fn handle(&self, id: &str, execution: Option<&str>) -> UntypedWorkflowHandle<temporalio_client::Client> {

@@ -15,8 +15,8 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeTaskQueueRequest, GetWorkflowExecutionHistoryRequest,
 };
 
-use super::shelf::Shelf;
-use super::{Leg, wire};
+use super::payload_store::PayloadStore;
+use super::{WorkflowState, wire};
 use crate::source::{Diagnostic, Diagnostics};
 
 const CONNECTING: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ const CONNECTING: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) client: Client,
-    pub(super) shelf: Shelf,
+    pub(super) payload_store: PayloadStore,
     pub(crate) task_queue: String,
 }
 
@@ -60,10 +60,10 @@ impl Cluster {
             let options = ClientOptions::new(namespace.clone()).data_converter(converter).build();
             Client::new(connection.clone(), options).expect("only a plugin can fail")
         };
-        let shelf = Shelf::new(client(DataConverter::default()));
+        let payload_store = PayloadStore::new(client(DataConverter::default()));
         let converter =
-            DataConverter::new(PayloadConverter::default(), DefaultFailureConverter::default(), shelf.clone());
-        Self { client: client(converter), shelf, task_queue }
+            DataConverter::new(PayloadConverter::default(), DefaultFailureConverter::default(), payload_store.clone());
+        Self { client: client(converter), payload_store, task_queue }
     }
 
     /// Whether a worker has polled `queue` in the last few minutes.
@@ -79,12 +79,13 @@ impl Cluster {
     }
 
     /// What the execution `run` started with.
-    pub(super) async fn first_leg(&self, id: &str, run: &str) -> Result<Leg, String> {
-        self.leg(first_input(&self.client, id, run).await?).await
+    pub(super) async fn first_state(&self, id: &str, run: &str) -> Result<WorkflowState, String> {
+        self.state(first_input(&self.client, id, run).await?).await
     }
 
-    pub(super) async fn leg(&self, payload: Payload) -> Result<Leg, String> {
-        wire::read(&self.shelf.clone().fetch(payload).await?).map_err(|cause| format!("cannot read the run: {cause}"))
+    pub(super) async fn state(&self, payload: Payload) -> Result<WorkflowState, String> {
+        wire::read(&self.payload_store.clone().fetch(payload).await?)
+            .map_err(|cause| format!("cannot read the run: {cause}"))
     }
 }
 

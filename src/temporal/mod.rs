@@ -8,27 +8,27 @@
 // far and ends by passing that on. So continuing as new, waiting for a person and resuming are one mechanism.
 
 mod activities;
+mod batch_budget;
 #[cfg(all(test, feature = "cli"))]
 mod cases;
 mod client;
 mod cluster;
-mod gate;
-mod leg;
-mod library;
-mod purse;
+mod flow_cache;
+mod history_limiter;
+mod payload_store;
 mod remote;
 mod report;
 mod rows;
-mod shelf;
 mod wire;
 mod worker;
 mod workflow;
+mod workflow_state;
 
-pub(crate) use client::Head;
+pub(crate) use client::LatestExecution;
 pub use cluster::Cluster;
-pub(crate) use leg::{Leg, Part, Stopped, Submission};
 pub(crate) use rows::RemoteRows;
 pub use worker::Worker;
+pub(crate) use workflow_state::{Part, Stopped, Submission, WorkflowState};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/temporal.md")]

@@ -15,14 +15,14 @@ use temporalio_sdk::{
 };
 
 use super::activities::{Effects, FunctionCall, ModelCall};
-use super::leg::UnderWay;
-use super::library::Served;
+use super::flow_cache::CachedFlow;
 use super::wire::Wire;
 use super::workflow::Context;
+use super::workflow_state::CarryOver;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
 use crate::host::Live;
-use crate::host::courier::{Attempted, Courier, RetryState};
+use crate::host::remote_call::{Attempted, RemoteCaller, RetryState};
 use crate::interpret::{Activity, Answered, Chat, FailureKind, Host, Invocation, Question, QuestionKind, Stop};
 use crate::model::{Reply, Request};
 
@@ -44,21 +44,21 @@ pub(super) struct Remote<'a> {
     /// Keeps the budgets and answers questions. `scheduler` is its courier.
     pub live: &'a Live<'a>,
     pub scheduler: Arc<Scheduler>,
-    pub served: &'a Served,
-    pub under_way: &'a Mutex<UnderWay>,
+    pub cached: &'a CachedFlow,
+    pub carry_over: &'a Mutex<CarryOver>,
     /// Whether a function's outcome is unknown. The next leg finds it open in the journal, and asks.
     pub has_lost_a_call: AtomicBool,
 }
 
-impl Courier for Scheduler {
-    fn carry<'a>(
+impl RemoteCaller for Scheduler {
+    fn send<'a>(
         &'a self,
         path: &'a Path,
         request: &'a Request,
-        setbacks: RetryState,
+        retries: RetryState,
     ) -> BoxFuture<'a, Result<Attempted, String>> {
         Box::pin(SendWrapper::new(async move {
-            let call = ModelCall { flow: self.flow, path: path.to_string(), request: request.clone(), setbacks };
+            let call = ModelCall { flow: self.flow, path: path.to_string(), request: request.clone(), retries };
             // The ledger tries again, since each attempt needs room in the budgets.
             let options = options(&call.path, &request.model, 1);
             Ok(until_dropped(self.context.execute_activity(Effects::model, Wire(call), options)).await.map_err(lost)?.0)
@@ -76,7 +76,7 @@ impl Remote<'_> {
             flow: self.scheduler.flow,
             path: path.to_string(),
             name: callee.name.clone(),
-            target: self.served.target(&callee.body).ok_or_else(unknown)?,
+            target: self.cached.target(&callee.body).ok_or_else(unknown)?,
             output_schema: callee.output.as_ref().map(|schema| schema.json.clone()),
             argument: argument.clone(),
             is_approved,
@@ -102,8 +102,8 @@ impl Remote<'_> {
     async fn sleep(&self, path: &Path, time: Duration) {
         let context = &self.scheduler.context;
         let (now, deadline) =
-            (context.workflow_time().unwrap_or(UNIX_EPOCH), Deadline(path.to_string(), self.under_way));
-        let end = *self.under_way.lock().deadlines.entry(deadline.0.clone()).or_insert(now + time.min(LONGEST));
+            (context.workflow_time().unwrap_or(UNIX_EPOCH), Deadline(path.to_string(), self.carry_over));
+        let end = *self.carry_over.lock().deadlines.entry(deadline.0.clone()).or_insert(now + time.min(LONGEST));
         if let Some(left) = end.duration_since(now).ok().filter(|left| !left.is_zero()) {
             let options = TimerOptions::builder(left).cancellation_token(WorkflowCancellationToken::new()).build();
             until_dropped(context.timer(options)).await;
@@ -112,7 +112,7 @@ impl Remote<'_> {
 }
 
 /// Forgets the deadline at a path once nothing waits for it.
-struct Deadline<'a>(String, &'a Mutex<UnderWay>);
+struct Deadline<'a>(String, &'a Mutex<CarryOver>);
 
 impl Drop for Deadline<'_> {
     fn drop(&mut self) {
@@ -157,13 +157,13 @@ fn lost(error: ActivityExecutionError) -> String {
 
 /// Makes dropping `work` cancel it, as the interpreter expects of an effect.
 async fn until_dropped<F: CancellableFuture>(work: F) -> F::Output {
-    struct Guard<F: CancellableFuture>(Option<Pin<Box<F>>>);
-    impl<F: CancellableFuture> Drop for Guard<F> {
+    struct CancelOnDrop<F: CancellableFuture>(Option<Pin<Box<F>>>);
+    impl<F: CancellableFuture> Drop for CancelOnDrop<F> {
         fn drop(&mut self) {
             self.0.iter().for_each(|work| work.cancel());
         }
     }
-    let mut guard = Guard(None);
+    let mut guard = CancelOnDrop(None);
     let output = guard.0.insert(Box::pin(work)).await;
     guard.0 = None;
     output

@@ -22,7 +22,7 @@ pub(crate) struct Report {
     steps: Vec<(StepRecord, Vec<ToolUse>, bool)>,
     usage: Usage,
     pub failure: Option<Failure>,
-    blamed: Option<Blamed>,
+    blamed: Option<FailedStep>,
     pub waiting: Vec<Question>,
     /// Whether the outermost budget stopped it.
     pub is_spent: bool,
@@ -31,7 +31,7 @@ pub(crate) struct Report {
 
 /// The step that a failure stopped.
 #[derive(Clone, Serialize, Deserialize)]
-struct Blamed {
+struct FailedStep {
     path: String,
     agent: Arc<str>,
     name: Option<String>,
@@ -41,12 +41,13 @@ struct Blamed {
 impl Report {
     pub fn new(run: Run, is_spent: bool, warnings: String) -> Self {
         let Run { status, value, steps, usage, failure, waiting, .. } = run;
-        let blamed = failure.as_ref().and_then(|failure| failure.step.as_ref()).map(|StepId { path, site }| Blamed {
-            path: path.to_string(),
-            agent: site.agent.clone(),
-            name: site.name.clone(),
-            origin: site.origin.0.clone(),
-        });
+        let blamed =
+            failure.as_ref().and_then(|failure| failure.step.as_ref()).map(|StepId { path, site }| FailedStep {
+                path: path.to_string(),
+                agent: site.agent.clone(),
+                name: site.name.clone(),
+                origin: site.origin.0.clone(),
+            });
         let steps = steps.into_iter().map(|step| (StepRecord::from(&step), step.tools, step.cached)).collect();
         Self { status, value, steps, usage, failure, blamed, waiting, is_spent, warnings }
     }
@@ -54,7 +55,7 @@ impl Report {
     pub fn into_run(self, id: &str) -> Run {
         let Self { status, value, steps, usage, failure, blamed, waiting, .. } = self;
         let step_id = |path: &str, site: Site| StepId { path: wire::path(path), site: site.into() };
-        let step = blamed.map(|Blamed { path, agent, name, origin }| {
+        let step = blamed.map(|FailedStep { path, agent, name, origin }| {
             step_id(&path, Site { agent, name, description: None, origin: Origin(origin), is_used: false })
         });
         let steps = steps.into_iter().map(

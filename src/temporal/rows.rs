@@ -9,23 +9,23 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
 
-use super::purse::Purse;
-use super::{Cluster, Head, Leg, Part, Stopped};
+use super::batch_budget::BatchBudget;
+use super::{Cluster, LatestExecution, Part, Stopped, WorkflowState};
 use crate::data::Data;
 use crate::host::Ledger;
 use crate::interpret::{Answer, FailureKind, Stop};
-use crate::journal::{Amount, Journal, Past, Record, Status};
+use crate::journal::{Amount, Journal, JournalState, Record, Status};
 use crate::model::Usage;
 use crate::run::Session;
 
 pub(crate) struct RemoteRows<'a> {
     cluster: &'a Cluster,
     /// What each row starts from. Its answers are for any row, and its part is any row's.
-    model: Leg,
+    model: WorkflowState,
     journal: Arc<Journal>,
     /// Only adds up the usage.
     ledger: &'a Ledger,
-    purse: Purse,
+    batch_budget: BatchBudget,
     /// What the journal holds of the usage and the dollars of each row.
     paid: Mutex<HashMap<usize, (Usage, f64)>>,
     unpaid: Mutex<BTreeSet<usize>>,
@@ -36,12 +36,12 @@ impl<'a> RemoteRows<'a> {
     pub fn new(
         cluster: &'a Cluster,
         session: &'a Session<'_>,
-        mut model: Leg,
+        mut model: WorkflowState,
         concurrency: usize,
     ) -> Result<Self, String> {
         let (journal, ledger) = (session.journal.clone().ok_or("a batch needs a store")?, &session.live.ledger);
         let (mut paid, mut unpaid, mut spent) = (HashMap::<_, (Usage, f64)>::new(), BTreeSet::new(), 0.0);
-        let past = Past::read(&mut journal.reader()?, |record| match *record {
+        let journal_state = JournalState::read(&mut journal.reader()?, |record| match *record {
             Record::Sent { call, .. } => _ = unpaid.insert(call as usize),
             Record::Paid { call, usage, charged } => {
                 let (row, usd) = (paid.entry(call as usize).or_default(), charged.unwrap_or_default().usd);
@@ -52,10 +52,10 @@ impl<'a> RemoteRows<'a> {
             }
             _ => {}
         })?;
-        model.budget = past.setup.budget;
-        let purse = Purse::new(model.budget.usd, concurrency);
-        purse.spend(spent);
-        Ok(Self { cluster, model, journal, ledger, purse, paid: paid.into(), unpaid: unpaid.into() })
+        model.budget = journal_state.setup.budget;
+        let batch_budget = BatchBudget::new(model.budget.usd, concurrency);
+        batch_budget.spend(spent);
+        Ok(Self { cluster, model, journal, ledger, batch_budget, paid: paid.into(), unpaid: unpaid.into() })
     }
 
     /// Waits for the rows that were sent and not heard of again, cancelling them first if `cancels`, and pays for them.
@@ -66,13 +66,13 @@ impl<'a> RemoteRows<'a> {
             if cancels {
                 self.cluster.cancel(&id).await.map_err(fatal)?;
             }
-            let leg = match self.cluster.look(&id).await.map_err(fatal)? {
-                Some(head) => self.cluster.follow(head).await.map_err(fatal)?.leg,
+            let state = match self.cluster.look(&id).await.map_err(fatal)? {
+                Some(latest) => self.cluster.follow(latest).await.map_err(fatal)?.state,
                 // It may be about to start, so it stays unpaid for a resumed batch to look again.
                 None if cancels => return Ok(()),
                 None => None,
             };
-            self.pay(number, leg.as_ref().filter(|leg| leg.part == self.part(number)))
+            self.pay(number, state.as_ref().filter(|state| state.part == self.part(number)))
         });
         try_join_all(each).await.map(drop)
     }
@@ -80,25 +80,25 @@ impl<'a> RemoteRows<'a> {
     pub async fn interpret(&self, input: Data, number: usize) -> Result<Data, Stop> {
         let mut is_first = true;
         loop {
-            let loan = self.purse.lend().await;
-            let worst = self.model.budget.usd.map(|_| Amount { usd: loan.usd, ..Amount::default() });
+            let allocation = self.batch_budget.allocate().await;
+            let worst = self.model.budget.usd.map(|_| Amount { usd: allocation.usd, ..Amount::default() });
             self.journal.write(&Record::Sent { call: number as u64, caps: Default::default(), worst })?;
             if worst.is_some() {
                 self.journal.sync().await?;
             }
             self.unpaid.lock().insert(number);
             let own = self.paid.lock().get(&number).map_or(0.0, |(_, usd)| *usd);
-            let leg = Leg {
+            let state = WorkflowState {
                 part: self.part(number),
                 input: input.clone(),
-                spent_elsewhere: (loan.withheld - own).max(0.0),
+                spent_elsewhere: (allocation.withheld - own).max(0.0),
                 answers: Vec::new(),
                 ..self.model.clone()
             };
-            let leg = self.run(number, leg, std::mem::take(&mut is_first)).await.map_err(fatal)?;
-            self.pay(number, Some(&leg))?;
-            match leg.stopped {
-                Some(Stopped::Ran(report)) if report.is_spent && loan.was_too_small() => {}
+            let state = self.run(number, state, std::mem::take(&mut is_first)).await.map_err(fatal)?;
+            self.pay(number, Some(&state))?;
+            match state.stopped {
+                Some(Stopped::Ran(report)) if report.is_spent && allocation.was_too_small() => {}
                 Some(Stopped::Ran(report)) => {
                     self.paid.lock().remove(&number);
                     return report.into_result();
@@ -112,28 +112,33 @@ impl<'a> RemoteRows<'a> {
     }
 
     /// Starts the row, or goes on with it if that can change anything, and waits until it stops.
-    async fn run(&self, number: usize, new: Leg, takes_answers: bool) -> Result<Leg, String> {
+    async fn run(&self, number: usize, new: WorkflowState, takes_answers: bool) -> Result<WorkflowState, String> {
         let id = self.id(number);
-        let head = match self.cluster.start(&id, new.clone()).await? {
-            Some(head) => head,
+        let latest = match self.cluster.start(&id, new.clone()).await? {
+            Some(latest) => latest,
             None => {
-                let head = self.cluster.look(&id).await?.ok_or_else(|| format!("the run `{id}` has just expired"))?;
-                let head = self.cluster.follow(head).await?;
-                match self.next(&head, new, takes_answers)? {
-                    Some(leg) => self.cluster.resume(&head, leg).await?,
-                    None => head,
+                let latest = self.cluster.look(&id).await?.ok_or_else(|| format!("the run `{id}` has just expired"))?;
+                let latest = self.cluster.follow(latest).await?;
+                match self.next(&latest, new, takes_answers)? {
+                    Some(state) => self.cluster.resume(&latest, state).await?,
+                    None => latest,
                 }
             }
         };
-        Ok(self.cluster.follow(head).await?.leg.expect("it has stopped"))
+        Ok(self.cluster.follow(latest).await?.state.expect("it has stopped"))
     }
 
-    fn next(&self, head: &Head, new: Leg, takes_answers: bool) -> Result<Option<Leg>, String> {
-        let last = head.leg.as_ref().expect("it has stopped");
+    fn next(
+        &self,
+        latest: &LatestExecution,
+        new: WorkflowState,
+        takes_answers: bool,
+    ) -> Result<Option<WorkflowState>, String> {
+        let last = latest.state.as_ref().expect("it has stopped");
         if last.part != new.part {
-            return Err(format!("Temporal has a run `{}` that is no row of this batch; choose another id", head.id));
+            return Err(format!("Temporal has a run `{}` that is no row of this batch; choose another id", latest.id));
         }
-        let waiting = last.past(&head.id)?.map(|past| past.waiting).unwrap_or_default();
+        let waiting = last.journal_state(&latest.id)?.map(|journal_state| journal_state.waiting).unwrap_or_default();
         let is_asked =
             |(id, _): &&(Option<String>, Answer)| waiting.iter().any(|question| Some(&question.id) == id.as_ref());
         let answers: Vec<_> = self.model.answers.iter().filter(|_| takes_answers).filter(is_asked).cloned().collect();
@@ -141,19 +146,26 @@ impl<'a> RemoteRows<'a> {
             Some(Status::Waiting) => answers.is_empty() && last.approves_all == new.approves_all,
             status => status == Some(Status::Succeeded),
         };
-        Ok((!would_stay || last.input != new.input).then(|| Leg { journal: last.journal.clone(), answers, ..new }))
+        Ok((!would_stay || last.input != new.input).then(|| WorkflowState {
+            journal: last.journal.clone(),
+            answers,
+            ..new
+        }))
     }
 
     /// Journals what the row has used since it was last paid for.
-    fn pay(&self, number: usize, leg: Option<&Leg>) -> Result<(), Stop> {
-        let past = leg.map(|leg| leg.past(&self.id(number))).transpose().map_err(fatal)?.flatten();
+    fn pay(&self, number: usize, state: Option<&WorkflowState>) -> Result<(), Stop> {
+        let journal_state =
+            state.map(|state| state.journal_state(&self.id(number))).transpose().map_err(fatal)?.flatten();
         let mut paid = self.paid.lock();
         let before = paid.entry(number).or_default();
-        let now = past.map_or(*before, |past| (past.usage, past.spent.get("").map_or(0.0, |spent| spent.usd)));
+        let now = journal_state.map_or(*before, |journal_state| {
+            (journal_state.usage, journal_state.spent.get("").map_or(0.0, |spent| spent.usd))
+        });
         let (usage, usd) = (now.0.without(before.0), (now.1 - before.1).max(0.0));
         *before = now;
         self.ledger.count(usage);
-        self.purse.spend(usd);
+        self.batch_budget.spend(usd);
         self.unpaid.lock().remove(&number);
         self.journal.write(&Record::Paid {
             call: number as u64,

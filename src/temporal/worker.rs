@@ -12,7 +12,7 @@ use temporalio_sdk::{Runtime, WorkerOptions};
 
 use super::Cluster;
 use super::activities::{Effects, HEARTBEAT};
-use super::library::Library;
+use super::flow_cache::FlowCache;
 use super::workflow::{Running, Waiting};
 use crate::registry::{BoxError, Registry};
 use crate::source::{Diagnostic, Diagnostics};
@@ -62,23 +62,24 @@ impl Worker {
             let found = folder.read_dir().and_then(|_| folder.canonicalize());
             found.map_err(|error| Diagnostic::error(format!("cannot read the folder {}: {error}", folder.display())))
         };
-        let library = Library::new(self.registry.clone(), self.folders.iter().map(real).collect::<Result<_, _>>()?);
-        let served = self.serve_library(library.into(), cluster, stop).await;
-        served.map_err(|error| {
+        let flow_cache =
+            FlowCache::new(self.registry.clone(), self.folders.iter().map(real).collect::<Result<_, _>>()?);
+        let cached = self.serve_cache(flow_cache.into(), cluster, stop).await;
+        cached.map_err(|error| {
             Diagnostic::error(format!("the worker stopped: {}", super::cluster::causes(&*error))).into()
         })
     }
 
     /// Workflows cannot move between threads, and may compute for long, so they get one of their own.
-    pub(super) async fn serve_library(
+    pub(super) async fn serve_cache(
         self,
-        library: Arc<Library>,
+        flow_cache: Arc<FlowCache>,
         cluster: &Cluster,
         stop: impl Future<Output = ()>,
     ) -> Result<(), BoxError> {
         let ((running, stopped), (done, result)) = (oneshot::channel::<()>(), oneshot::channel());
         let (runtime, cluster) = (tokio::runtime::Handle::current(), cluster.clone());
-        let work = move || _ = done.send(runtime.block_on(self.work(library, cluster, stopped)));
+        let work = move || _ = done.send(runtime.block_on(self.work(flow_cache, cluster, stopped)));
         std::thread::Builder::new().name("workflows".into()).stack_size(8 << 20).spawn(work)?;
         match select(result, std::pin::pin!(stop)).await {
             Either::Left((result, _)) => result?,
@@ -91,7 +92,7 @@ impl Worker {
 
     async fn work(
         self,
-        library: Arc<Library>,
+        flow_cache: Arc<FlowCache>,
         cluster: Cluster,
         stopped: oneshot::Receiver<()>,
     ) -> Result<(), BoxError> {
@@ -109,9 +110,9 @@ impl Worker {
             .max_cached_workflows(self.cached_runs)
             .max_heartbeat_throttle_interval(HEARTBEAT / 2)
             .graceful_shutdown_period(GRACE)
-            .register_activities(Effects { library: library.clone(), cluster: cluster.clone() })
+            .register_activities(Effects { flow_cache: flow_cache.clone(), cluster: cluster.clone() })
             .register_workflow::<Waiting>()?
-            .register_workflow_with_factory(move || Running { library: library.clone(), journal: None })?
+            .register_workflow_with_factory(move || Running { flow_cache: flow_cache.clone(), journal: None })?
             .build();
         let runtime = Runtime::from_current_tokio(Default::default())?;
         let mut worker = temporalio_sdk::Worker::new(&runtime, cluster.client, options)?;

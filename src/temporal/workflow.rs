@@ -14,12 +14,12 @@ use temporalio_sdk::{
     ApplicationFailure, ContinueAsNewOptions, WorkflowContext, WorkflowContextView, WorkflowResult, WorkflowTermination,
 };
 
-use super::gate::Gate;
-use super::library::Library;
+use super::flow_cache::FlowCache;
+use super::history_limiter::HistoryLimiter;
 use super::remote::{Remote, Scheduler};
 use super::report::Report;
 use super::wire::Wire;
-use super::{Leg, Part, Stopped};
+use super::{Part, Stopped, WorkflowState};
 use crate::data::text::excerpt;
 use crate::host::Journalled;
 use crate::interpret::{Failure, FailureKind, Stop};
@@ -33,19 +33,22 @@ pub(super) type Context = WorkflowContext<Running>;
 
 #[workflow]
 pub(crate) struct Running {
-    pub(super) library: Arc<Library>,
+    pub(super) flow_cache: Arc<FlowCache>,
     pub(super) journal: Option<Arc<Journal>>,
 }
 
 #[workflow_methods(factory_only)]
 impl Running {
     #[run(name = "nestflow")]
-    pub(crate) async fn run(context: &mut WorkflowContext<Self>, leg: Wire<Leg>) -> WorkflowResult<Wire<Leg>> {
-        let (context, Wire(leg)) = (context.clone(), leg);
-        let leg = privately(walk(&context, &leg))
+    pub(crate) async fn run(
+        context: &mut WorkflowContext<Self>,
+        state: Wire<WorkflowState>,
+    ) -> WorkflowResult<Wire<WorkflowState>> {
+        let (context, Wire(state)) = (context.clone(), state);
+        let state = privately(walk(&context, &state))
             .await
-            .unwrap_or_else(|mistakes| Leg { stopped: Some(Stopped::Refused(mistakes)), ..leg });
-        conclude(&context, leg)
+            .unwrap_or_else(|mistakes| WorkflowState { stopped: Some(Stopped::Refused(mistakes)), ..state });
+        conclude(&context, state)
     }
 
     /// For a leg that has not passed its journal on: one that still runs, or was terminated.
@@ -63,54 +66,56 @@ pub(crate) struct Waiting;
 #[workflow_methods]
 impl Waiting {
     #[run(name = "nestflow-waiting")]
-    pub(crate) async fn run(context: &mut WorkflowContext<Self>, _leg: Wire<Leg>) -> WorkflowResult<()> {
+    pub(crate) async fn run(context: &mut WorkflowContext<Self>, _leg: Wire<WorkflowState>) -> WorkflowResult<()> {
         context.cancelled().await;
         Err(WorkflowTermination::cancelled())
     }
 }
 
 /// Runs the leg, and gives what it passes on; or else the mistakes for which it did not start.
-async fn walk(context: &Context, leg: &Leg) -> Result<Leg, String> {
+async fn walk(context: &Context, state: &WorkflowState) -> Result<WorkflowState, String> {
     let id = context.workflow_id();
-    let (flow, served) =
-        context.state(|state| state.library.serve(&leg.submission)).map_err(|problems| problems.to_string())?;
-    let (journal, mut past) =
-        Journal::in_memory(id, if leg.journal.is_empty() { beginning(id, leg) } else { leg.journal.clone() })?;
+    let (flow, cached) = context
+        .state(|running| running.flow_cache.serve(&state.submission))
+        .map_err(|problems| problems.to_string())?;
+    let (journal, mut journal_state) =
+        Journal::in_memory(id, if state.journal.is_empty() { beginning(id, state) } else { state.journal.clone() })?;
     let journal = Arc::new(journal);
-    past.spent.entry(String::new()).or_default().usd += leg.spent_elsewhere;
+    journal_state.spent.entry(String::new()).or_default().usd += state.spent_elsewhere;
     let mut options = Options {
-        start: Start::Reopened(journal.clone(), past.into()),
-        budget: leg.budget,
-        raised: leg.raised.clone(),
-        answers: leg.answers.clone(),
-        keep: if leg.part == Part::Whole { served.keep } else { Keep::None },
-        is_batch: leg.part != Part::Whole,
+        start: Start::Reopened(journal.clone(), journal_state.into()),
+        budget: state.budget,
+        raised: state.raised.clone(),
+        answers: state.answers.clone(),
+        keep: if state.part == Part::Whole { cached.keep } else { Keep::None },
+        is_batch: state.part != Part::Whole,
         ..Options::default()
     };
-    options.people.approve_all = leg.approves_all;
-    let mut session = Session::open(served.flow(), options).await.map_err(|error| error.to_string())?;
-    let warnings = served.flow().warnings().to_string();
-    let (input, row) = match leg.part {
+    options.question_handler.approve_all = state.approves_all;
+    let mut session = Session::open(cached.flow(), options).await.map_err(|error| error.to_string())?;
+    let warnings = cached.flow().warnings().to_string();
+    let (input, row) = match state.part {
         Part::Whole => (session.input.clone(), None),
-        Part::Row { number, .. } => (leg.input.clone(), Some(number)),
+        Part::Row { number, .. } => (state.input.clone(), Some(number)),
         Part::Check => {
-            let input_schema = served.flow().input_schema.as_ref().map(|schema| schema.json.clone());
-            return Ok(Leg { stopped: Some(Stopped::Checked { input_schema, warnings }), ..leg.clone() });
+            let input_schema = cached.flow().input_schema.as_ref().map(|schema| schema.json.clone());
+            return Ok(WorkflowState { stopped: Some(Stopped::Checked { input_schema, warnings }), ..state.clone() });
         }
     };
-    context.state_mut(|state| state.journal = Some(journal.clone()));
+    context.state_mut(|running| running.journal = Some(journal.clone()));
 
     let scheduler = Arc::new(Scheduler { context: SendWrapper::new(context.clone()), flow });
-    session.live.courier = Some(scheduler.clone());
+    session.live.remote_caller = Some(scheduler.clone());
     let result = {
-        let (under_way, history) = (&Mutex::new(leg.under_way.clone()), &session.history(row));
+        let (carry_over, history) = (&Mutex::new(state.carry_over.clone()), &session.history(row));
         let remote =
-            Remote { live: &session.live, scheduler, served: &served, under_way, has_lost_a_call: false.into() };
+            Remote { live: &session.live, scheduler, cached: &cached, carry_over, has_lost_a_call: false.into() };
         let journalled = Journalled { inner: &remote, journal: &journal, history, has_side_effects: true };
-        let gate = Gate::new(&journalled, &remote.scheduler.context, under_way);
-        let next = || Leg { journal: journal.bytes(), under_way: under_way.lock().clone(), ..leg.resumed() };
-        let (cancelled, drained) = (pin!(context.cancelled()), pin!(gate.drained()));
-        match select(pin!(session.interpret_on(&gate, input, row)), select(cancelled, drained)).await {
+        let history_limiter = HistoryLimiter::new(&journalled, &remote.scheduler.context, carry_over);
+        let next =
+            || WorkflowState { journal: journal.bytes(), carry_over: carry_over.lock().clone(), ..state.resumed() };
+        let (cancelled, drained) = (pin!(context.cancelled()), pin!(history_limiter.drained()));
+        match select(pin!(session.interpret_on(&history_limiter, input, row)), select(cancelled, drained)).await {
             Either::Left((Err(Stop::Parked(_)), _)) if remote.has_lost_a_call.load(Relaxed) => return Ok(next()),
             Either::Left((result, _)) => result,
             Either::Right((Either::Left(_), _)) => Err(Stop::Fatal(Failure::cancelled())),
@@ -119,39 +124,40 @@ async fn walk(context: &Context, leg: &Leg) -> Result<Leg, String> {
     };
     let is_spent = matches!(&result, Err(Stop::OverBudget(cap, _)) if cap.is_empty());
     let report = Report::new(session.close(result).await, is_spent, warnings);
-    Ok(Leg { journal: journal.bytes(), stopped: Some(Stopped::Ran(report.into())), ..leg.resumed() })
+    Ok(WorkflowState { journal: journal.bytes(), stopped: Some(Stopped::Ran(report.into())), ..state.resumed() })
 }
 
-fn beginning(id: &str, leg: &Leg) -> Arc<[u8]> {
-    let (journal, setup) = (Journal::empty(id), Setup { input: leg.input.clone(), budget: leg.budget, job: None });
-    journal.begin(leg.submission.flow.name.clone(), &setup).expect("nothing is written to a file");
+fn beginning(id: &str, state: &WorkflowState) -> Arc<[u8]> {
+    let (journal, setup) = (Journal::empty(id), Setup { input: state.input.clone(), budget: state.budget, job: None });
+    journal.begin(state.submission.flow.name.clone(), &setup).expect("nothing is written to a file");
     journal.bytes()
 }
 
-/// Ends the execution in the way that Temporal should show, with `leg` in its last event.
-fn conclude(context: &Context, leg: Leg) -> WorkflowResult<Wire<Leg>> {
-    let has_questions = || leg.past("").ok().flatten().is_some_and(|past| !past.waiting.is_empty());
-    let go_on_as = |kind: &str, leg: Leg| {
+/// Ends the execution in the way that Temporal should show, with `state` in its last event.
+fn conclude(context: &Context, state: WorkflowState) -> WorkflowResult<Wire<WorkflowState>> {
+    let has_questions =
+        || state.journal_state("").ok().flatten().is_some_and(|journal_state| !journal_state.waiting.is_empty());
+    let go_on_as = |kind: &str, state: WorkflowState| {
         let options =
-            ContinueAsNewOptions::builder().workflow_type(kind.to_owned()).task_timeout(leg.patience()).build();
-        context.continue_as_new(Wire(leg), options).map(|never| match never {})
+            ContinueAsNewOptions::builder().workflow_type(kind.to_owned()).task_timeout(state.task_timeout()).build();
+        context.continue_as_new(Wire(state), options).map(|never| match never {})
     };
-    let cause = match &leg.stopped {
-        None => return go_on_as(RUNNING, leg),
-        Some(Stopped::Refused(_)) if has_questions() => return go_on_as(WAITING, leg),
+    let cause = match &state.stopped {
+        None => return go_on_as(RUNNING, state),
+        Some(Stopped::Refused(_)) if has_questions() => return go_on_as(WAITING, state),
         Some(Stopped::Refused(mistakes)) => mistakes,
-        Some(Stopped::Checked { .. }) => return Ok(Wire(leg)),
+        Some(Stopped::Checked { .. }) => return Ok(Wire(state)),
         Some(Stopped::Ran(report)) => match &report.failure {
-            None if report.status == Status::Waiting => return go_on_as(WAITING, leg),
-            None => return Ok(Wire(leg)),
+            None if report.status == Status::Waiting => return go_on_as(WAITING, state),
+            None => return Ok(Wire(state)),
             Some(failure) if failure.kind == FailureKind::Cancelled => {
-                return Err(WorkflowTermination::cancelled_with_details(Wire(leg)));
+                return Err(WorkflowTermination::cancelled_with_details(Wire(state)));
             }
             Some(failure) => &failure.message,
         },
     };
     let cause = excerpt(cause, 2000).into_owned();
-    Err(ApplicationFailure::builder(cause).non_retryable(true).details(Wire(leg)).build().into())
+    Err(ApplicationFailure::builder(cause).non_retryable(true).details(Wire(state)).build().into())
 }
 
 /// The SDK takes any wake that it did not cause for nondeterminism. The interpreter's own are deterministic, and all

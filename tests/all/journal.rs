@@ -146,7 +146,7 @@ fn an_id_is_used_once_and_is_never_a_path() {
 #[test]
 fn of_many_resumes_at_once_one_acts() {
     let folder = Folder::new();
-    let send = python("open('sent', 'a').write('x'); time.sleep(0.2)");
+    let send = python("open('sent', 'a').write('x')");
     folder.run(&json!({ "functions": { "send": send }, "flow": { "agent": "send", "approve": true } }), &["--run-id", "r"]).exits(3);
     let resumes: Vec<_> = (0..8).map(|_| folder.command(&["resume", "r", "--approve"]).spawn().unwrap()).collect();
     let mut codes: Vec<_> = resumes.into_iter().map(|child| child.wait_with_output().unwrap().status.code().unwrap()).collect();

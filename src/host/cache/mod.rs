@@ -36,7 +36,7 @@ enum Backend {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct CachedReply {
     /// In milliseconds since 1970.
     stored: u64,
     expires: u64,
@@ -73,7 +73,7 @@ impl Cache {
         let has_expired = |file: &PathBuf| {
             std::fs::read(file)
                 .ok()
-                .and_then(|bytes| serde_json::from_slice::<Entry>(&bytes).ok())
+                .and_then(|bytes| serde_json::from_slice::<CachedReply>(&bytes).ok())
                 .is_some_and(|entry| entry.expires <= now_ms())
         };
         files.filter(has_expired).map(|file| std::fs::remove_file(file).map(|()| 1)).sum()
@@ -95,13 +95,13 @@ impl Cache {
                 Backend::Redis(server) => server.get(key).await,
             }
         };
-        let entry: Entry = serde_json::from_slice(&self.guarded(read, warn).await??).ok()?;
+        let entry: CachedReply = serde_json::from_slice(&self.guarded(read, warn).await??).ok()?;
         (now_ms() < entry.expires.min(entry.stored.saturating_add(self.lifetime_ms()))).then_some(entry.reply)
     }
 
     pub(super) async fn put(&self, key: Digest, reply: &Reply, warn: &(dyn Fn(String) + Sync)) {
         let write = async {
-            let bytes = serde_json::to_vec(&Entry {
+            let bytes = serde_json::to_vec(&CachedReply {
                 stored: now_ms(),
                 expires: now_ms() + self.lifetime_ms(),
                 reply: reply.clone(),

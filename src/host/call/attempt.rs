@@ -33,10 +33,10 @@ impl Live<'_> {
                 Ok(Ok(reply))
             }
             Err(mut error) => {
-                self.bench.secrets.strike(&mut error.message);
+                self.runtime.secrets.redact(&mut error.message);
                 if !error.kind.may_be_billed() {
                     // In a test, a scripted failure stands for a call that was made.
-                    reservation.refused(Usage { calls: self.stand_in.is_some().into(), ..Usage::NOTHING });
+                    reservation.refused(Usage { calls: self.mock.is_some().into(), ..Usage::NOTHING });
                 }
                 Ok(Err((error, permit)))
             }
@@ -62,10 +62,10 @@ impl Live<'_> {
     }
 
     fn redact(&self, reply: &mut Reply) {
-        let secrets = &self.bench.secrets;
+        let secrets = &self.runtime.secrets;
         let calls = reply.tool_calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
         let texts = calls.chain([&mut reply.text]).chain(&mut reply.reasoning).chain(&mut reply.invalid);
-        texts.for_each(|text| secrets.strike(text));
+        texts.for_each(|text| secrets.redact(text));
         reply.opaque.iter_mut().for_each(|opaque| opaque.redact(secrets));
     }
 }

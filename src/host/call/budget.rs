@@ -7,7 +7,7 @@ use tracing::Instrument;
 use super::{RetryState, span};
 use crate::host::Live;
 use crate::host::ledger::{Limit, Reservation};
-use crate::interpret::{Chat, FailureKind, Fate, Stop};
+use crate::interpret::{Chat, FailureKind, ReplyDisposition, Stop};
 use crate::model::{Finish, Reply, Route};
 
 /// A reply that was cut off by the token limit that a budget set.
@@ -39,7 +39,7 @@ impl Live<'_> {
                 Err(stop) => break Err(stop),
             };
             match reservation.limit.filter(|_| reply.finish == Finish::Length) {
-                Some(Limit { set_by: Some(cap), .. }) if (chat.fate)(&reply) == Fate::Failed => {
+                Some(Limit { set_by: Some(cap), .. }) if (chat.disposition)(&reply) == ReplyDisposition::Failed => {
                     drop(reservation);
                     break Err(self.ledger.exhausted(cap));
                 }
@@ -70,7 +70,8 @@ impl Live<'_> {
             Stop::Failed(failure) => failure.kind == FailureKind::Model,
             _ => false,
         };
-        let accepted = cut_off.filter(|cut| is_about_room && (chat.fate)(&cut.reply) != Fate::Failed);
+        let accepted =
+            cut_off.filter(|cut| is_about_room && (chat.disposition)(&cut.reply) != ReplyDisposition::Failed);
         accepted.map(|cut| (cut.reply, self.ledger.no_reservation())).ok_or(stop)
     }
 }

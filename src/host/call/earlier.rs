@@ -9,7 +9,7 @@ use crate::data::Digest;
 use crate::flow::Path;
 use crate::flow::path_text::row_of;
 use crate::host::{Live, keyed};
-use crate::interpret::{Chat, Event, Fate, Stop};
+use crate::interpret::{Chat, Event, ReplyDisposition, Stop};
 use crate::model::{Finish, Reply, Request, Route};
 
 /// By key, the paths that have asked the cache.
@@ -38,7 +38,9 @@ impl Live<'_> {
         // With no limit of the request's own, it may be a budget that cut a reply off.
         let is_whole = |reply: &Reply| reply.finish != Finish::Length || chat.request.max_tokens.is_some();
         let reused = self.reuse.as_ref().and_then(|reuse| reuse.take(keyed(chat.request, chat.path).1, chat.path));
-        if let Some(reply) = reused.filter(|reply| is_whole(reply) && (chat.fate)(reply) != Fate::Failed) {
+        if let Some(reply) =
+            reused.filter(|reply| is_whole(reply) && (chat.disposition)(reply) != ReplyDisposition::Failed)
+        {
             return Ok(free(reply));
         }
         let warn = |message| self.emit(Event::Warning(message));
@@ -47,7 +49,9 @@ impl Live<'_> {
         let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
         let is_bound =
             |reply: &Reply| chat.repaired.is_some() && reply.opaque.is_some() && !reply.tool_calls.is_empty();
-        let is_cacheable = |reply: &Reply| is_whole(reply) && !is_bound(reply) && (chat.fate)(reply) == Fate::Accepted;
+        let is_cacheable = |reply: &Reply| {
+            is_whole(reply) && !is_bound(reply) && (chat.disposition)(reply) == ReplyDisposition::Accepted
+        };
         let cache = self.cache.as_ref().map(|cache| (cache, self.samples.cache_key(request, path, &route)));
         // What most calls do without is boxed, so that each of thousands in flight does not carry room for it.
         if let Some((cache, key)) = cache

@@ -41,8 +41,9 @@ impl Live<'_> {
             request.to_mut().max_tokens = Some(limit.tokens);
         }
         #[cfg(feature = "temporal")]
-        if let Some(courier) = &self.courier {
-            return crate::host::courier::dispatch(&**courier, chat.path, &request, reservation, retries).await;
+        if let Some(remote_caller) = &self.remote_caller {
+            return crate::host::remote_call::dispatch(&**remote_caller, chat.path, &request, reservation, retries)
+                .await;
         }
         loop {
             let (error, permit) = match self.attempt(chat, &request, route, reservation).await? {

@@ -16,7 +16,7 @@ const PARTS_AT_ONCE: usize = 8;
 impl Live<'_> {
     pub(super) async fn split<'a>(&'a self, chat: &'a Chat<'a>, route: &Route) -> Result<Paid<'a>, Stop> {
         // A test's script gives all of a request's vectors as one reply.
-        let parts = if chat.request.embed && self.stand_in.is_none() { parts(chat.request, route) } else { Vec::new() };
+        let parts = if chat.request.embed && self.mock.is_none() { parts(chat.request, route) } else { Vec::new() };
         if parts.len() > 1 {
             return Ok((Box::pin(self.embed_in_parts(chat, route, parts)).await?, None));
         }

@@ -13,14 +13,14 @@ pub(super) use quote::unpriced;
 use crate::flow::Budget;
 use crate::flow::path_text::{node_path, remove_row};
 use crate::interpret::{Cap, Chat, FailureKind, Stop};
-use crate::journal::{Amount, Journal, Past, Record};
+use crate::journal::{Amount, Journal, JournalState, Record};
 use crate::model::{Reply, Route, Usage};
 use quote::{Quote, token_limit};
 
 /// What a run, or a whole batch, has spent and reserved.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    books: Mutex<Books>,
+    totals: Mutex<Totals>,
     settled: Notify,
     journal: Option<Arc<Journal>>,
     /// The caps that resumes have raised, by the path of their node.
@@ -28,7 +28,7 @@ pub(crate) struct Ledger {
 }
 
 #[derive(Default)]
-struct Books {
+struct Totals {
     /// By the id of their cap.
     accounts: BTreeMap<String, Account>,
     /// The calls that wait for room under each cap. Only the first looks again when a call is settled.
@@ -75,24 +75,24 @@ pub(super) struct Limit<'a> {
 }
 
 impl Ledger {
-    pub fn new(journal: Option<Arc<Journal>>, past: Option<&Past>) -> Self {
-        let books = past.map(|past| Books {
-            accounts: past
+    pub fn new(journal: Option<Arc<Journal>>, journal_state: Option<&JournalState>) -> Self {
+        let totals = journal_state.map(|journal_state| Totals {
+            accounts: journal_state
                 .spent
                 .iter()
                 .map(|(cap, spent)| (cap.clone(), Account { spent: *spent, ..Account::default() }))
                 .collect(),
-            usage: past.usage,
-            calls_sent: past.calls_sent,
-            ..Books::default()
+            usage: journal_state.usage,
+            calls_sent: journal_state.calls_sent,
+            ..Totals::default()
         });
-        let raised = past.map(|past| past.raised.clone()).unwrap_or_default();
-        Self { books: Mutex::new(books.unwrap_or_default()), journal, raised, ..Self::default() }
+        let raised = journal_state.map(|journal_state| journal_state.raised.clone()).unwrap_or_default();
+        Self { totals: Mutex::new(totals.unwrap_or_default()), journal, raised, ..Self::default() }
     }
 
     /// The whole run's, resumes included.
     pub fn usage(&self) -> Usage {
-        self.books.lock().usage
+        self.totals.lock().usage
     }
 
     /// Counts a call that was paid for elsewhere.
@@ -104,9 +104,9 @@ impl Ledger {
 
     /// Drops the accounts of a row that has ended.
     pub fn close(&self, row: usize) {
-        let mut books = self.books.lock();
-        remove_row(&mut books.accounts, row);
-        remove_row(&mut books.queues, row);
+        let mut totals = self.totals.lock();
+        remove_row(&mut totals.accounts, row);
+        remove_row(&mut totals.queues, row);
     }
 
     /// Waits for room in all of the call's budgets. `outgrown` is a token limit that has cut its reply off.
@@ -128,7 +128,7 @@ impl Ledger {
                 Room::HeldUnder(cap) if first_for.as_ref().is_some_and(|(id, _)| *id == &cap.id) => settled.await,
                 Room::HeldUnder(cap) => {
                     drop((first_for.take(), settled));
-                    let queue = self.books.lock().queues.entry(cap.id.clone()).or_default().clone();
+                    let queue = self.totals.lock().queues.entry(cap.id.clone()).or_default().clone();
                     first_for = Some((&cap.id, queue.lock_owned().await));
                 }
             }
@@ -142,11 +142,11 @@ impl Ledger {
         route: &Route,
         outgrown: Option<u64>,
     ) -> Result<Room<'a>, Stop> {
-        let mut books = self.books.lock();
-        let account = |cap: &Cap| books.accounts.get(&cap.id).copied().unwrap_or_default();
+        let mut totals = self.totals.lock();
+        let account = |cap: &Cap| totals.accounts.get(&cap.id).copied().unwrap_or_default();
         let accounts: Vec<_> = chat.caps.iter().map(|cap| (*cap, self.budget_of(cap), account(cap))).collect();
         let least = if chat.request.embed { 0 } else { route.output_limits.least };
-        let given = chat.request.most_output_tokens().map(|tokens| tokens.max(least));
+        let given = chat.request.max_output_tokens().map(|tokens| tokens.max(least));
         let needed = given.or(outgrown.map(|limit| limit + 1)).unwrap_or(least);
         let rooms = accounts
             .iter()
@@ -169,7 +169,7 @@ impl Ledger {
                 quote.share(*budget, account.spent, (chat.width / cap.width).max(1) as u64)
             };
             let share = accounts.iter().map(share).min().unwrap_or(affordable);
-            let longest = books.longest_replies.get(&node).copied();
+            let longest = totals.longest_replies.get(&node).copied();
             let tokens = token_limit(affordable, share, longest, outgrown, route.output_limits);
             Limit { tokens, set_by: (tokens == affordable).then_some(tightest) }
         });
@@ -183,7 +183,7 @@ impl Ledger {
             return Ok(Room::HeldUnder(cap));
         }
         let worst = quote.amount(output);
-        chat.caps.iter().for_each(|cap| books.accounts.entry(cap.id.clone()).or_default().held += worst);
+        chat.caps.iter().for_each(|cap| totals.accounts.entry(cap.id.clone()).or_default().held += worst);
         let mut reservation = self.no_reservation();
         reservation.caps = chat.caps.iter().map(|cap| cap.id.clone()).collect();
         (reservation.worst, reservation.limit, reservation.node) = (Some(worst), limit, node);
@@ -198,7 +198,7 @@ impl Ledger {
 
     /// The stop of a call whose reply was cut off where `cap` could pay for no more.
     pub(super) fn exhausted(&self, cap: &Cap) -> Stop {
-        self.over(cap, self.books.lock().accounts.get(&cap.id).copied().unwrap_or_default().spent, None)
+        self.over(cap, self.totals.lock().accounts.get(&cap.id).copied().unwrap_or_default().spent, None)
     }
 
     /// A reservation of nothing, under no cap.
@@ -251,9 +251,9 @@ impl Reservation<'_> {
     }
 
     fn number(&mut self) -> u64 {
-        let mut books = self.ledger.books.lock();
-        books.calls_sent += 1;
-        *self.call.insert(books.calls_sent - 1)
+        let mut totals = self.ledger.totals.lock();
+        totals.calls_sent += 1;
+        *self.call.insert(totals.calls_sent - 1)
     }
 }
 
@@ -263,14 +263,14 @@ impl Drop for Reservation<'_> {
         if let (Some(call), Some(journal)) = (self.call, &self.ledger.journal) {
             journal.note(&Record::Paid { call, usage: self.usage, charged });
         }
-        let mut books = self.ledger.books.lock();
-        books.usage += self.usage;
+        let mut totals = self.ledger.totals.lock();
+        totals.usage += self.usage;
         if self.limit.is_some() && self.usage.output_tokens > 0 {
-            let longest = books.longest_replies.entry(std::mem::take(&mut self.node)).or_default();
+            let longest = totals.longest_replies.entry(std::mem::take(&mut self.node)).or_default();
             *longest = self.usage.output_tokens.max(*longest);
         }
         for cap in &self.caps {
-            let account = books.accounts.entry(cap.clone()).or_default();
+            let account = totals.accounts.entry(cap.clone()).or_default();
             account.held -= self.worst.unwrap_or_default();
             account.spent += charged.unwrap_or(Amount::of(self.usage));
         }

@@ -25,7 +25,7 @@ pub(super) struct Quote {
 
 impl Quote {
     pub fn new(chat: &Chat<'_>, route: &Route) -> Result<Self, Stop> {
-        let input_tokens = chat.request.most_input_tokens();
+        let input_tokens = chat.request.max_input_tokens();
         let mut quote = Self { input_tokens, input_usd: 0.0, usd_per_output_token: 0.0 };
         if chat.caps.iter().any(|cap| cap.budget.usd.is_some()) {
             // At worst the provider writes the whole prompt to its cache, for an hour if `extra` asks for that.

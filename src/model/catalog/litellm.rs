@@ -14,11 +14,11 @@ pub(crate) const LITELLM_URL: &str =
 
 const EFFORTS: [&str; 5] = ["none", "minimal", "low", "xhigh", "max"];
 
-type Entry = Map<String, Value>;
+type ModelEntry = Map<String, Value>;
 
 /// The chat and embedding models of the hosted providers that are built in.
 pub(super) fn import(json: &str) -> Result<Vec<Facts>, String> {
-    let map: Entry =
+    let map: ModelEntry =
         serde_json::from_str(json).map_err(|error| format!("it is not a JSON object of models: {error}"))?;
     let models = map.iter().filter_map(|(key, entry)| Some((key, entry.as_object()?)));
     let imported = models.filter_map(|(key, entry)| {
@@ -34,7 +34,7 @@ pub(super) fn import(json: &str) -> Result<Vec<Facts>, String> {
 }
 
 /// `provider/name`, if nestflow can call the model.
-fn name(key: &str, entry: &Entry) -> Option<String> {
+fn name(key: &str, entry: &ModelEntry) -> Option<String> {
     let provider = entry.get("litellm_provider")?.as_str()?.trim_end_matches("_converse");
     PROVIDERS.iter().find(|known| known.prefix == provider && !known.is_local)?;
     let speaks_chat = || {
@@ -52,7 +52,7 @@ fn qualified(provider: &str, key: &str) -> String {
     format!("{provider}/{}", key.strip_prefix(&format!("{provider}/")).unwrap_or(key))
 }
 
-fn facts(name: String, entry: &Entry) -> Result<Facts, String> {
+fn facts(name: String, entry: &ModelEntry) -> Result<Facts, String> {
     let flag = |key: &str| entry.get(key).and_then(Value::as_bool);
     let text = |key: &str| entry.get(key).and_then(Value::as_str);
     let count = |key: &str| entry.get(key).and_then(Value::as_f64).map(|count| count as u64).filter(|count| *count > 0);
@@ -105,7 +105,7 @@ fn facts(name: String, entry: &Entry) -> Result<Facts, String> {
 }
 
 /// The rates of today, and then those of each announced change.
-fn prices(entry: &Entry, embeds: bool) -> Result<Vec<Rates>, String> {
+fn prices(entry: &ModelEntry, embeds: bool) -> Result<Vec<Rates>, String> {
     let mut entry = entry.clone();
     if embeds {
         entry.insert("output_cost_per_token".into(), 0.into());
@@ -126,7 +126,7 @@ fn prices(entry: &Entry, embeds: bool) -> Result<Vec<Rates>, String> {
 }
 
 /// The usual rates, and then those of longer and longer prompts.
-fn tiers(entry: &Entry) -> Result<Vec<Rates>, String> {
+fn tiers(entry: &ModelEntry) -> Result<Vec<Rates>, String> {
     let threshold =
         |key: &String| key.strip_prefix("input_cost_per_token_above_")?.strip_suffix("k_tokens")?.parse().ok();
     let thresholds: BTreeSet<u64> = entry.keys().filter_map(threshold).collect();

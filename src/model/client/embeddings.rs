@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApiError, Connection};
+use super::{Connection, HttpError};
 use crate::model::{Embeddings, Tokens};
 
 #[derive(Default, Deserialize)]
@@ -20,11 +20,11 @@ struct Vector {
     embedding: Vec<f64>,
 }
 
-pub(super) async fn create(connection: &Connection, texts: &[&str]) -> Result<Embeddings, ApiError> {
+pub(super) async fn create(connection: &Connection, texts: &[&str]) -> Result<Embeddings, HttpError> {
     let body = json!({ "model": connection.endpoint().model, "input": texts });
     let Answer { data, usage, error } = connection.openai.embeddings().create_byot(body).await?;
     if !error.is_null() {
-        return Err(ApiError::in_reply(error, false));
+        return Err(HttpError::in_reply(error, false));
     }
     let mut data = data.unwrap_or_default();
     data.sort_by_key(|vector| vector.index);

@@ -46,13 +46,13 @@ const ACCOUNT_MESSAGES: &[&str] = &[
 /// A failed request.
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
-pub(in crate::model) struct ApiError {
+pub(in crate::model) struct HttpError {
     pub error: ModelError,
     /// The status and the error object, if the server sent any.
     pub answer: Option<Box<(u16, Value)>>,
 }
 
-impl ApiError {
+impl HttpError {
     pub(super) fn from_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let body = from_json_or_text(body);
         let body = body.get(0).unwrap_or(&body);
@@ -112,13 +112,13 @@ impl ApiError {
     }
 }
 
-impl From<ModelError> for ApiError {
+impl From<ModelError> for HttpError {
     fn from(error: ModelError) -> Self {
         Self { error, answer: None }
     }
 }
 
-impl From<OpenAIError> for ApiError {
+impl From<OpenAIError> for HttpError {
     fn from(error: OpenAIError) -> Self {
         match error {
             OpenAIError::Boxed(error) => error
@@ -134,7 +134,7 @@ impl From<OpenAIError> for ApiError {
     }
 }
 
-impl From<reqwest::Error> for ApiError {
+impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         from_transport(&error).into()
     }

@@ -16,7 +16,7 @@ use http::{HeaderMap, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 
 pub(super) use call::Call;
-pub(super) use error::{ApiError, check_length, ended_early, parse};
+pub(super) use error::{HttpError, check_length, ended_early, parse};
 pub(super) use refusal::Refusals;
 pub(super) use transport::{Connection, http_client, is_event_stream};
 

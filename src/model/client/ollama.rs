@@ -17,14 +17,14 @@ pub(super) async fn check_prompt_is_whole(
     reply: &Reply,
 ) -> Result<(), ModelError> {
     let Some(read) = reply.tokens.map(|tokens| tokens.input) else { return Ok(()) };
-    let most_tokens = request.most_input_tokens();
-    if most_tokens < SMALLEST_CONTEXT {
+    let max_tokens = request.max_input_tokens();
+    if max_tokens < SMALLEST_CONTEXT {
         return Ok(());
     }
     let has_one_turn = request.messages.iter().filter(|message| message.role != Role::System).count() == 1;
     let verdict = match context_length(connection).await {
         // One turn is cut to the whole context, or by later versions to half of it.
-        Some(context) if most_tokens < context || has_one_turn && read < context / 2 => Some(false),
+        Some(context) if max_tokens < context || has_one_turn && read < context / 2 => Some(false),
         Some(_) => is_too_long(connection, request).await,
         None => None,
     };

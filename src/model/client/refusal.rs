@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{ApiError, Call};
+use super::{Call, HttpError};
 use crate::data::Digest;
 use crate::flow::Protocol;
 use crate::model::ModelErrorKind;
@@ -44,7 +44,7 @@ impl Refusals {
 }
 
 /// The part of `call` that `error` names.
-pub(super) fn named_by(error: &ApiError, call: &Call<'_>) -> Option<Refusal> {
+pub(super) fn named_by(error: &HttpError, call: &Call<'_>) -> Option<Refusal> {
     let (status, details) = error.answer.as_deref()?;
     let (code, request) = (details["code"].as_str().unwrap_or_default(), call.request);
     let is_inferred = call.endpoint.protocol.is_none() && call.endpoint.provider.protocol == Protocol::Chat;

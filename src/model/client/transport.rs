@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use tower::util::BoxCloneSyncService;
 
 use super::error::{from_transport, too_long};
-use super::{ApiError, Endpoint, headers};
+use super::{Endpoint, HttpError, headers};
 use crate::limits::OUTPUT_BYTES;
 use crate::model::limiter::Limiter;
 use crate::model::{ModelError, ModelErrorKind};
@@ -80,7 +80,7 @@ impl Connection {
     }
 
     /// Sends `body` to `path`, for a protocol that async-openai lacks.
-    pub async fn post(&self, path: &str, headers: HeaderMap, body: &impl Serialize) -> Result<Response, ApiError> {
+    pub async fn post(&self, path: &str, headers: HeaderMap, body: &impl Serialize) -> Result<Response, HttpError> {
         let transport = self.openai.config();
         let request =
             transport.http.post(transport.url(path)).headers(headers).headers(self.endpoint().headers.clone());
@@ -125,7 +125,7 @@ impl Config for Transport {
 }
 
 impl Transport {
-    async fn send(&self, request: reqwest::Request) -> Result<Response, ApiError> {
+    async fn send(&self, request: reqwest::Request) -> Result<Response, HttpError> {
         let Endpoint { timeout, key_name, model, base_url, .. } = &*self.endpoint;
         let holds_vectors = request.url().path().ends_with("/embeddings");
         let response = until(Instant::now() + *timeout, *timeout, self.http.execute(request)).await?;
@@ -141,7 +141,7 @@ impl Transport {
         let headers = response.headers().clone();
         let parts = BodyReader::new(response, *timeout, false).parts().take(64);
         let parts: Vec<_> = parts.filter_map(|part| std::future::ready(part.ok())).collect().await;
-        let mut failure = ApiError::from_status(status, &headers, &String::from_utf8_lossy(&parts.concat()));
+        let mut failure = HttpError::from_status(status, &headers, &String::from_utf8_lossy(&parts.concat()));
         match (status.as_u16(), key_name) {
             (401, Some(name)) => failure.error.message += &format!("\nThe key is read from {name}."),
             (300..=399 | 404 | 405, _) => {

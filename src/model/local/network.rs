@@ -32,8 +32,8 @@ struct Block {
     gate: QMatMul,
     up: QMatMul,
     down: QMatMul,
-    keys: History,
-    values: History,
+    keys: KvCache,
+    values: KvCache,
 }
 
 /// Where the tokens being read stand, in the forms that every block needs.
@@ -108,8 +108,8 @@ impl Block {
             gate: QMatMul::from_qtensor(take("ffn_gate")?)?,
             up: QMatMul::from_qtensor(take("ffn_up")?)?,
             down: QMatMul::from_qtensor(take("ffn_down")?)?,
-            keys: History::default(),
-            values: History::default(),
+            keys: KvCache::default(),
+            values: KvCache::default(),
         })
     }
 
@@ -140,9 +140,9 @@ impl Block {
 
 /// A block's keys or values, by head and position, with room to grow.
 #[derive(Default)]
-struct History(Option<Tensor>);
+struct KvCache(Option<Tensor>);
 
-impl History {
+impl KvCache {
     /// Writes `new` at position `start`, and gives all that leads up to its end.
     fn write(&mut self, new: &Tensor, start: usize) -> Result<Tensor> {
         let end = start + new.dim(1)?;

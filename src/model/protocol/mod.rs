@@ -7,7 +7,7 @@ mod responses;
 use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 
-use super::client::{ApiError, Call, Connection};
+use super::client::{Call, Connection, HttpError};
 use super::{Reply, TextSink};
 use crate::flow::Protocol;
 
@@ -21,7 +21,7 @@ pub(super) trait Adapter: Sync {
         connection: &'a Connection,
         call: &'a Call<'a>,
         on_text: Option<TextSink<'a>>,
-    ) -> BoxFuture<'a, Result<Reply, ApiError>>;
+    ) -> BoxFuture<'a, Result<Reply, HttpError>>;
 }
 
 pub(super) fn adapter(protocol: Protocol) -> &'static dyn Adapter {

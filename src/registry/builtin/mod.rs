@@ -19,7 +19,7 @@ pub(crate) use self::http::SecretHeader;
 use super::access::Access;
 use super::callee::parameters_of;
 use super::python::PYTHON;
-use super::{Body, Callee, Workbench, sandbox};
+use super::{Body, Callee, FunctionRuntime, sandbox};
 use crate::data::{Data, as_text};
 use crate::flow::OneOrMany;
 
@@ -59,7 +59,7 @@ pub(crate) const BUILTINS: [(&str, Builtin); 12] = [
 
 /// A built-in, with what it may touch in the place where it is used.
 #[derive(Clone)]
-pub(crate) struct Granted {
+pub(crate) struct BuiltinUse {
     pub builtin: Builtin,
     /// What its paths are relative to.
     pub folder: PathBuf,
@@ -151,7 +151,7 @@ impl Builtin {
     }
 }
 
-impl Granted {
+impl BuiltinUse {
     pub fn callee(self, name: &str, allows_host_code: bool) -> Callee {
         let mut parameters = Arc::unwrap_or_clone(self.builtin.parameters());
         let description =
@@ -170,16 +170,21 @@ impl Granted {
         }
     }
 
-    pub(super) async fn call(&self, argument: &Data, is_approved: bool, bench: &Workbench) -> Result<Value, String> {
+    pub(super) async fn call(
+        &self,
+        argument: &Data,
+        is_approved: bool,
+        runtime: &FunctionRuntime,
+    ) -> Result<Value, String> {
         let builtin = self.builtin;
         let text = || as_text(argument.get("text").unwrap_or(argument));
         Ok(match builtin {
             Builtin::Http => {
-                let client = bench.http.get_or_init(http::client).clone()?;
+                let client = runtime.http.get_or_init(http::client).clone()?;
                 let mut request: http::Http = builtin.arguments(argument)?;
                 self.secret_headers
                     .iter()
-                    .try_for_each(|header| header.fill_in(&mut request.headers, bench.variables()))?;
+                    .try_for_each(|header| header.fill_in(&mut request.headers, runtime.variables()))?;
                 http::request(request, &self.access, &client).await?
             }
             Builtin::ReadFile => self.blocking(argument, files::read).await?,
@@ -188,12 +193,12 @@ impl Granted {
                 self.blocking(argument, |Text { text }, folder, access| files::attach(&text, folder, access)).await?
             }
             Builtin::ExtractCode => code::extract_code(builtin.arguments(argument)?).into(),
-            Builtin::RunPython => run_python(builtin.arguments(argument)?, is_approved, bench).await?.into(),
+            Builtin::RunPython => run_python(builtin.arguments(argument)?, is_approved, runtime).await?.into(),
             Builtin::Fail => return Err(text().into()),
             Builtin::First50 => simple::first_chars(&text(), 50).into(),
             Builtin::Last20 => simple::last_chars(&text(), 20).into(),
             Builtin::Pink => simple::pink(&text()).into(),
-            Builtin::Ping => simple::ping(&text(), &self.access, bench.env()).await?.into(),
+            Builtin::Ping => simple::ping(&text(), &self.access, runtime.env()).await?.into(),
             Builtin::Embed => unreachable!("the interpreter makes it a model call"),
         })
     }
@@ -216,7 +221,7 @@ impl Granted {
 async fn run_python(
     RunPython { code, timeout, memory_mib }: RunPython,
     is_approved: bool,
-    bench: &Workbench,
+    runtime: &FunctionRuntime,
 ) -> Result<String, String> {
     let usual = sandbox::Limits::default();
     let time = timeout
@@ -226,13 +231,13 @@ async fn run_python(
     // Models fence their code even when told not to.
     let is_fenced = code.trim_start().starts_with("```");
     let code = if is_fenced { code::extract_code(code::ExtractCode { text: code, language: None }) } else { code };
-    let _slot = bench.process_slot().await;
+    let _slot = runtime.process_slot().await;
     match sandbox::available() {
-        Ok(()) if !bench.allows_host_code => sandbox::run(&code, PYTHON.as_ref(), limits).await,
-        Err(reason) if !bench.allows_host_code && !is_approved => Err(format!(
+        Ok(()) if !runtime.allows_host_code => sandbox::run(&code, PYTHON.as_ref(), limits).await,
+        Err(reason) if !runtime.allows_host_code && !is_approved => Err(format!(
             "the code was not run, because there is no sandbox here ({reason}). \
              Have a person approve it with `approve`, or pass --allow-host-code"
         )),
-        _ => sandbox::run_on_host(&code, PYTHON.as_ref(), limits, bench.env()).await,
+        _ => sandbox::run_on_host(&code, PYTHON.as_ref(), limits, runtime.env()).await,
     }
 }

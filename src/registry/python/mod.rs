@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::process::{Child, ChildEnv};
-use super::{Launch, Workbench};
+use super::{FunctionRuntime, Launch};
 use crate::data::Data;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::model::{Env, key_variables};
@@ -52,19 +52,19 @@ pub(super) async fn call(
     name: &str,
     launch: &Launch,
     argument: &Data,
-    bench: &Workbench,
+    runtime: &FunctionRuntime,
 ) -> Result<Value, String> {
-    let _slot = bench.process_slot().await;
-    let idle = bench.workers.0.lock().extract_if(.., |worker| worker.file == file && worker.launch == *launch).next();
-    let mut worker = idle.map_or_else(|| Worker::start(file, launch, bench), Ok)?;
+    let _slot = runtime.process_slot().await;
+    let idle = runtime.workers.0.lock().extract_if(.., |worker| worker.file == file && worker.launch == *launch).next();
+    let mut worker = idle.map_or_else(|| Worker::start(file, launch, runtime), Ok)?;
     let answer = worker.exchange(&format!("{}\n", json!([file.to_string_lossy(), name, argument]))).await?;
-    bench.workers.0.lock().push(worker);
+    runtime.workers.0.lock().push(worker);
     serde_json::from_slice(&answer).map_err(|error| format!("its result is not JSON: {error}"))?
 }
 
 impl Worker {
-    fn start(file: &Path, launch: &Launch, bench: &Workbench) -> Result<Self, String> {
-        let mut command = launch.command(PYTHON, bench)?;
+    fn start(file: &Path, launch: &Launch, runtime: &FunctionRuntime) -> Result<Self, String> {
+        let mut command = launch.command(PYTHON, runtime)?;
         command
             .args(["-B", "-X", "utf8", "-c", include_str!("worker.py")])
             .stdin(Stdio::piped())

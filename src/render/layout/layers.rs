@@ -15,12 +15,12 @@ pub(super) struct Cell {
     /// Where it is in its row.
     pub place: usize,
     /// To the row above, and to the row below.
-    pub ties: [Vec<Tie>; 2],
+    pub ties: [Vec<LayerEdge>; 2],
 }
 
 /// Draws the point at `own_offset` in a cell towards that at `offset` in another.
 #[derive(Clone, Copy)]
-pub(super) struct Tie {
+pub(super) struct LayerEdge {
     pub cell: usize,
     pub offset: f64,
     pub own_offset: f64,

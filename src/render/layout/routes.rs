@@ -1,7 +1,7 @@
 //! The cells that each arrow passes.
 
 use super::Extent;
-use super::layers::{Cell, Layers, Tie};
+use super::layers::{Cell, LayerEdge, Layers};
 
 /// Beside a part, and beside an arrow.
 pub(super) const MARGIN: f64 = 11.0;
@@ -78,7 +78,7 @@ fn route(layers: &mut Layers, &Arrow { from, to, label_width, is_aside }: &Arrow
     }
     cells.push(last);
     for pair in cells.windows(2) {
-        let tie = |(_, own_offset), (cell, offset)| Tie { cell, offset, own_offset, strength };
+        let tie = |(_, own_offset), (cell, offset)| LayerEdge { cell, offset, own_offset, strength };
         layers.cells[pair[0].0].ties[1].push(tie(pair[0], pair[1]));
         layers.cells[pair[1].0].ties[0].push(tie(pair[1], pair[0]));
     }

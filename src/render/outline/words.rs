@@ -101,9 +101,9 @@ pub(super) fn detail(node: &Node) -> String {
         Node::Ask(question, _) => question.as_ref().map(Template::words),
         Node::Plan(plan) => Some(plan.goal.words()),
         Node::Use(used) => Some(used.file.clone()),
-        Node::Optimize(optimize) => Some(up_to(&optimize.most_attempts, "attempt")),
+        Node::Optimize(optimize) => Some(up_to(&optimize.max_attempts, "attempt")),
         Node::BestOf(best_of) => best_of.samples.as_ref().map(|samples| format!("{} samples", samples.words())),
-        Node::Graph(graph) => Some(up_to(&graph.most_steps, "step")),
+        Node::Graph(graph) => Some(up_to(&graph.max_steps, "step")),
         Node::ForEach(for_each) => {
             let items = match &for_each.items {
                 Items::Over(bound) => format!("over {}", bound.words()),

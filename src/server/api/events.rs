@@ -14,14 +14,14 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::{TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::guard::header;
+use super::auth::header;
 use super::{Served, joined};
 use crate::interpret::Question;
 use crate::journal::{Record, Status};
-use crate::run::story::Scene;
-use crate::server::flight::State;
-use crate::server::history::{POLL, heading};
-use crate::server::{Fault, Server};
+use crate::run::trace::TraceEntry;
+use crate::server::active_run::State;
+use crate::server::run_index::{POLL, heading};
+use crate::server::{ApiError, Server};
 
 /// Changes within this time go out together.
 const PACE: Duration = Duration::from_millis(30);
@@ -29,7 +29,7 @@ const PACE: Duration = Duration::from_millis(30);
 const BATCH_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
-struct Follower {
+struct EventStream {
     id: String,
     offset: u64,
     /// Of each running step that it knows: which reply it is at, and how much of that it has.
@@ -43,21 +43,23 @@ pub(super) async fn follow(
     server: Served,
     Path(id): Path<String>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Fault> {
+) -> Result<impl IntoResponse, ApiError> {
     let (run, last) = (id.clone(), header(&headers, "last-event-id").map(String::from));
     let offset = server.blocking(move |server| offset_after(server, &run, last)).await?;
     let batches = stream::try_unfold(
-        (server.0, Follower { id, offset, ..Follower::default() }),
+        (server.0, EventStream { id, offset, ..EventStream::default() }),
         |(server, mut follower)| async {
             while !follower.has_ended {
-                let mut changes = server.runner.flight(&follower.id).map(|flight| flight.has_landed.subscribe());
+                let mut changes =
+                    server.runner.active_run(&follower.id).map(|active_run| active_run.has_landed.subscribe());
                 let is_over = changes.as_ref().is_some_and(|has_landed| *has_landed.borrow());
                 tokio::time::sleep(PACE).await;
                 follower = server.blocking(move |server| follower.catch_up(server)).await?;
                 match &mut changes {
                     _ if !follower.events.is_empty() => {
-                        let events = stream::iter(std::mem::take(&mut follower.events).into_iter().map(Ok::<_, Fault>));
-                        return Ok::<_, Fault>(Some((events, (server, follower))));
+                        let events =
+                            stream::iter(std::mem::take(&mut follower.events).into_iter().map(Ok::<_, ApiError>));
+                        return Ok::<_, ApiError>(Some((events, (server, follower))));
                     }
                     Some(changes) if !is_over => _ = changes.changed().await,
                     _ => tokio::time::sleep(POLL).await,
@@ -70,35 +72,35 @@ pub(super) async fn follow(
 }
 
 /// Where to go on after the event `last`, whose id is where its record starts.
-fn offset_after(server: &Server, id: &str, last: Option<String>) -> Result<u64, Fault> {
-    let mut reader = server.store.reader(server.known(id)?).map_err(Fault::internal)?;
+fn offset_after(server: &Server, id: &str, last: Option<String>) -> Result<u64, ApiError> {
+    let mut reader = server.store.reader(server.known(id)?).map_err(ApiError::internal)?;
     let Some(last) = last.filter(|last| !last.is_empty()) else { return Ok(0) };
     let found = last.parse().ok().and_then(|offset| reader.seek(offset).and_then(|()| reader.read()).ok()?);
-    let mistake = || Fault::new(StatusCode::BAD_REQUEST, "Last-Event-ID is not the id of an event of this run");
+    let mistake = || ApiError::new(StatusCode::BAD_REQUEST, "Last-Event-ID is not the id of an event of this run");
     found.map(|_| reader.offset).ok_or_else(mistake)
 }
 
-impl Follower {
-    fn catch_up(mut self, server: &Server) -> Result<Self, Fault> {
-        let flight = server.runner.flight(&self.id);
+impl EventStream {
+    fn catch_up(mut self, server: &Server) -> Result<Self, ApiError> {
+        let active_run = server.runner.active_run(&self.id);
         // Asked first: if nobody has it now, all that it did is there to be read.
-        let has_stopped = flight.is_none() && server.store.unended(&self.id) != Status::Running;
-        flight.as_ref().and_then(|flight| flight.journal()).inspect(|journal| journal.flush());
+        let has_stopped = active_run.is_none() && server.store.unended(&self.id) != Status::Running;
+        active_run.as_ref().and_then(|active_run| active_run.journal()).inspect(|journal| journal.flush());
         if !self.read(server)? {
             return Ok(self);
         }
-        if let Some(flight) = flight {
-            let state = flight.state.lock();
+        if let Some(active_run) = active_run {
+            let state = active_run.state.lock();
             // A run that has just landed has forgotten its questions.
             if state.journal.is_some() {
                 self.tell_running(&state);
                 self.tell_questions(state.questions.values().collect());
             }
         } else if has_stopped {
-            let story = server.story(&self.id)?;
-            if story.status != Status::Running && self.read(server)? {
-                self.tell_questions(story.past.waiting.iter().collect());
-                self.tell("end", story.report());
+            let trace = server.trace(&self.id)?;
+            if trace.status != Status::Running && self.read(server)? {
+                self.tell_questions(trace.journal_state.waiting.iter().collect());
+                self.tell("end", trace.report());
                 self.has_ended = true;
             }
         }
@@ -106,13 +108,13 @@ impl Follower {
     }
 
     /// Says whether it has reached the journal's end.
-    fn read(&mut self, server: &Server) -> Result<bool, Fault> {
-        let mut reader = server.store.reader(&self.id).map_err(Fault::internal)?;
-        reader.seek(self.offset).map_err(Fault::internal)?;
+    fn read(&mut self, server: &Server) -> Result<bool, ApiError> {
+        let mut reader = server.store.reader(&self.id).map_err(ApiError::internal)?;
+        reader.seek(self.offset).map_err(ApiError::internal)?;
         let enough = self.offset + BATCH_BYTES;
-        while let Some(record) = reader.read().map_err(Fault::internal)? {
+        while let Some(record) = reader.read().map_err(ApiError::internal)? {
             let start = std::mem::replace(&mut self.offset, reader.offset);
-            let told = match (Scene::of(&record), record) {
+            let told = match (TraceEntry::of(&record), record) {
                 (Some(scene), _) => {
                     let data = json!(scene);
                     Some((data["kind"].as_str().unwrap_or_default().to_owned(), data))

@@ -18,11 +18,11 @@ use crate::registry::Registry;
 use crate::registry::builtin::BUILTINS;
 use crate::run::Job;
 use crate::server::catalog::{Ready, name_of, version_of};
-use crate::server::{Fault, Server};
+use crate::server::{ApiError, Server};
 use crate::source::{Diagnostic, Severity, Source};
 
 /// More problems than these are not listed.
-const MOST_PROBLEMS: usize = 100;
+const MAX_PROBLEMS: usize = 100;
 
 pub(super) async fn list(server: Served) -> Reply {
     let flows = server.blocking(|server| Ok(server.catalog.all())).await?;
@@ -41,7 +41,7 @@ pub(super) async fn one(server: Served, Path(name): Path<String>) -> Reply {
     server.blocking(describe).await
 }
 
-fn described(name: &str, ready: &Result<Arc<Ready>, Fault>) -> Value {
+fn described(name: &str, ready: &Result<Arc<Ready>, ApiError>) -> Value {
     let checked = ready.as_ref().ok().map(|ready| &ready.checked);
     let triggers = checked.iter().flat_map(|checked| &checked.triggers).map(|(own, each)| trigger(name, own, each));
     json!({
@@ -84,14 +84,14 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    fn source(self, server: &Server) -> Result<Arc<Source>, Fault> {
+    fn source(self, server: &Server) -> Result<Arc<Source>, ApiError> {
         let text = match (self.text, self.document) {
             (Some(text), None) => text,
             (None, Some(document)) if self.file.ends_with("ml") => {
-                serde_saphyr::to_string(&document).map_err(Fault::invalid)?
+                serde_saphyr::to_string(&document).map_err(ApiError::invalid)?
             }
             (None, Some(document)) => format!("{document:#}\n"),
-            _ => return Err(Fault::invalid("a draft has either `text` or `document`")),
+            _ => return Err(ApiError::invalid("a draft has either `text` or `document`")),
         };
         server.catalog.draft(&self.file, text)
     }
@@ -115,7 +115,7 @@ pub(super) async fn check(server: Served, Body(draft): Body<Draft>) -> Reply {
             "text": source.text,
             "document": document,
             "is_simpliflow": converted.is_some(),
-            "problems": problems.iter().take(MOST_PROBLEMS).map(problem).collect::<Vec<_>>(),
+            "problems": problems.iter().take(MAX_PROBLEMS).map(problem).collect::<Vec<_>>(),
             "diagram": diagram(&job),
             "builtins": BUILTINS.map(|(name, _)| name),
         })))

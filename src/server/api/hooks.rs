@@ -8,28 +8,28 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
 
-use super::guard::{Guard, bears, header, is_same};
-use super::runs::Manner;
+use super::auth::{Auth, bears, header, is_same};
+use super::runs::RunMode;
 use super::{Served, parse, text};
 use crate::data::text::excerpt;
-use crate::server::Fault;
+use crate::server::ApiError;
 
 /// The headers by which senders mark a delivery that they repeat.
 const DELIVERY_IDS: [&str; 3] = ["idempotency-key", "x-github-delivery", "webhook-id"];
 
 pub(super) async fn fire(
     server: Served,
-    State(guard): State<Arc<Guard>>,
+    State(guard): State<Arc<Auth>>,
     Path((flow, name)): Path<(String, String)>,
-    Query(manner): Query<Manner>,
+    Query(manner): Query<RunMode>,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<Response, Fault> {
+) -> Result<Response, ApiError> {
     let wanted = flow.clone();
     let hook = server.blocking(move |server| server.catalog.flow(&wanted)).await.and_then(|ready| {
         let trigger = ready.checked.triggers.get(&name).filter(|trigger| trigger.webhook);
         let trigger =
-            trigger.ok_or_else(|| Fault::missing(format!("`{flow}` has no webhook `{}`", excerpt(&name, 80))))?;
+            trigger.ok_or_else(|| ApiError::missing(format!("`{flow}` has no webhook `{}`", excerpt(&name, 80))))?;
         Ok(trigger.secret_env.as_ref().and_then(|variable| ready.checked.registry.env.get(variable)).map(String::from))
     });
     // Only those who may fire it learn whether it exists.
@@ -37,7 +37,7 @@ pub(super) async fn fire(
         matches!(&hook, Ok(Some(secret)) if bears(&headers, secret) || is_signed(&headers, &body, secret));
     if !knows_secret && guard.require_token(&headers).is_err() {
         let message = "a webhook needs its secret or the server's token as a bearer token, or X-Hub-Signature-256";
-        return Err(Fault::new(StatusCode::UNAUTHORIZED, message));
+        return Err(ApiError::new(StatusCode::UNAUTHORIZED, message));
     }
     hook?;
     let input = match header(&headers, "content-type") {

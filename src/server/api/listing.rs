@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::{Reply, Served};
 use crate::journal::{RunSummary, Status};
 use crate::server::catalog::name_of;
-use crate::server::history::{cursor, heading};
-use crate::server::{Fault, Server};
+use crate::server::run_index::{cursor, heading};
+use crate::server::{ApiError, Server};
 
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 1000;
@@ -32,8 +32,8 @@ struct Page {
 }
 
 impl Selection {
-    fn page(&self, server: &Server, is_wanted: impl Fn(&RunSummary) -> bool) -> Result<Page, Fault> {
-        let mut runs = server.history.runs()?;
+    fn page(&self, server: &Server, is_wanted: impl Fn(&RunSummary) -> bool) -> Result<Page, ApiError> {
+        let mut runs = server.run_index.runs()?;
         runs.retain(|run| {
             self.status.is_none_or(|status| status == run.status)
                 && self.flow.as_ref().is_none_or(|flow| name_of(&run.title).unwrap_or(&run.title) == flow)

@@ -1,8 +1,8 @@
 //! The HTTP interface. `openapi.yaml` describes it, and the tests hold every response to that.
 
+mod auth;
 mod events;
 mod flows;
-mod guard;
 mod hooks;
 mod listing;
 mod page;
@@ -19,39 +19,39 @@ use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(crate) use guard::{Guard, fresh_token};
+pub(crate) use auth::{Auth, fresh_token};
 
-use super::{Fault, Server};
+use super::{ApiError, Server};
 use crate::limits::BODY_MIB;
 use crate::source::{Source, decode};
 
 #[derive(Clone)]
-struct Shared(Arc<Server>, Arc<Guard>);
+struct Shared(Arc<Server>, Arc<Auth>);
 
 type Served = axum::extract::State<Arc<Server>>;
-type Reply = Result<Json<Value>, Fault>;
+type Reply = Result<Json<Value>, ApiError>;
 
-pub(crate) fn router(server: Arc<Server>, guard: Guard) -> Router {
+pub(crate) fn router(server: Arc<Server>, guard: Auth) -> Router {
     let shared = Shared(server, guard.into());
     let editing = Router::new()
         .route("/api/flows/{flow}/source", get(flows::source))
         .route("/api/drafts/check", post(flows::check))
         .route("/api/drafts/save", post(flows::save))
-        .route_layer(from_fn_with_state(shared.clone(), guard::may_edit));
+        .route_layer(from_fn_with_state(shared.clone(), auth::may_edit));
     let running = Router::new()
-        .route("/api/rights", get(guard::rights))
+        .route("/api/rights", get(auth::rights))
         .route("/api/flows", get(flows::list))
         .route("/api/flows/{flow}", get(flows::one))
         .route("/api/runs", get(listing::runs).post(runs::start))
         .route("/api/runs/{run}", get(runs::report))
-        .route("/api/runs/{run}/story", get(runs::story))
+        .route("/api/runs/{run}/story", get(runs::trace))
         .route("/api/runs/{run}/diagram", get(runs::diagram))
         .route("/api/runs/{run}/events", get(events::follow))
         .route("/api/runs/{run}/questions/{question}", post(runs::answer))
         .route("/api/runs/{run}/resume", post(runs::resume))
         .route("/api/runs/{run}/cancel", post(runs::cancel))
         .route("/api/questions", get(listing::questions))
-        .route_layer(from_fn_with_state(shared.clone(), guard::may_run));
+        .route_layer(from_fn_with_state(shared.clone(), auth::may_run));
     page::router()
         .merge(editing)
         .merge(running)
@@ -60,9 +60,9 @@ pub(crate) fn router(server: Arc<Server>, guard: Guard) -> Router {
         .route("/api/openapi.json", get(openapi))
         .route("/api/schema.json", get(async || Json(crate::Flow::file_schema())))
         .layer(DefaultBodyLimit::max(BODY_MIB << 20))
-        .layer(from_fn_with_state(shared.clone(), guard::is_addressed_here))
+        .layer(from_fn_with_state(shared.clone(), auth::is_addressed_here))
         .layer(map_response(explain))
-        .layer(map_response(guard::harden))
+        .layer(map_response(auth::harden))
         .with_state(shared)
 }
 
@@ -85,7 +85,7 @@ async fn explain(response: Response) -> Response {
             String::from_utf8_lossy(&axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default()).into()
         }
     };
-    Fault::new(status, message).into_response()
+    ApiError::new(status, message).into_response()
 }
 
 /// A JSON body, whatever its `Content-Type`. An empty one is an empty object.
@@ -100,14 +100,14 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
     }
 }
 
-fn text(body: &[u8]) -> Result<String, Fault> {
-    decode(body).map_err(|error| Fault::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}")))
+fn text(body: &[u8]) -> Result<String, ApiError> {
+    decode(body).map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}")))
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Fault> {
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     serde_json::from_str(&text(body)?).map_err(|error| {
         let fault = if error.is_data() { "is not what this address takes" } else { "is not JSON" };
-        Fault::new(StatusCode::BAD_REQUEST, format!("the body {fault}: {error}"))
+        ApiError::new(StatusCode::BAD_REQUEST, format!("the body {fault}: {error}"))
     })
 }
 
@@ -117,7 +117,7 @@ impl FromRef<Shared> for Arc<Server> {
     }
 }
 
-impl FromRef<Shared> for Arc<Guard> {
+impl FromRef<Shared> for Arc<Auth> {
     fn from_ref(shared: &Shared) -> Self {
         shared.1.clone()
     }

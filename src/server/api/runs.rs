@@ -10,16 +10,16 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::guard::header;
+use super::auth::header;
 use super::{Body, Reply, Served};
 use crate::interpret::{Answer, Question};
 use crate::run::Job;
-use crate::server::{Fault, Server};
+use crate::server::{ApiError, Server};
 
 const LONGEST_WAIT: f64 = 3600.0;
 
 #[derive(Deserialize)]
-pub(super) struct Manner {
+pub(super) struct RunMode {
     /// Seconds to wait for the run to stop.
     #[serde(default, deserialize_with = "seconds")]
     wait: Option<Duration>,
@@ -35,11 +35,11 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration
     Ok(Some(Duration::from_secs_f64(seconds.ok_or_else(mistake)?)))
 }
 
-impl Manner {
+impl RunMode {
     /// The run's id at once, or its report after the wait.
-    pub async fn respond(&self, server: &Arc<Server>, id: &str) -> Result<Response, Fault> {
+    pub async fn respond(&self, server: &Arc<Server>, id: &str) -> Result<Response, ApiError> {
         Ok(match self.wait {
-            Some(patience) => Json(server.awaited(id, patience).await?.report()).into_response(),
+            Some(task_timeout) => Json(server.awaited(id, task_timeout).await?.report()).into_response(),
             None => (StatusCode::ACCEPTED, Json(json!({ "run": id }))).into_response(),
         })
     }
@@ -55,21 +55,21 @@ pub(super) struct NewRun {
 
 pub(super) async fn start(
     server: Served,
-    Query(manner): Query<Manner>,
+    Query(manner): Query<RunMode>,
     headers: HeaderMap,
     Body(run): Body<NewRun>,
-) -> Result<Response, Fault> {
+) -> Result<Response, ApiError> {
     let key = header(&headers, "idempotency-key").filter(|key| !key.is_empty()).map(|key| format!("api {key}"));
     let id = server.start(&run.flow, run.input, key.as_deref(), manner.stream).await?;
     manner.respond(&server, &id).await
 }
 
-pub(super) async fn report(server: Served, Path(id): Path<String>, Query(manner): Query<Manner>) -> Reply {
+pub(super) async fn report(server: Served, Path(id): Path<String>, Query(manner): Query<RunMode>) -> Reply {
     Ok(Json(server.awaited(&id, manner.wait.unwrap_or_default()).await?.report()))
 }
 
-pub(super) async fn story(server: Served, Path(id): Path<String>) -> Reply {
-    server.blocking(move |server| Ok(Json(server.story(&id)?.to_json()))).await
+pub(super) async fn trace(server: Served, Path(id): Path<String>) -> Reply {
+    server.blocking(move |server| Ok(Json(server.trace(&id)?.to_json()))).await
 }
 
 /// Of the flow as it was when the run started.
@@ -95,9 +95,9 @@ pub(super) enum Decision {
 pub(super) async fn answer(
     server: Served,
     Path((id, question)): Path<(String, String)>,
-    Query(manner): Query<Manner>,
+    Query(manner): Query<RunMode>,
     Body(decision): Body<Value>,
-) -> Result<Response, Fault> {
+) -> Result<Response, ApiError> {
     let mistake = r#"an answer is {"approve": true}, {"reject": FEEDBACK}, {"value": JSON} or {"text": TEXT}"#;
     let answer = |question: &Question| match serde_json::from_value(decision) {
         Ok(Decision::Approve(true)) => Ok(Answer::Approve),
@@ -113,8 +113,8 @@ pub(super) async fn answer(
 pub(super) async fn resume(
     server: Served,
     Path(id): Path<String>,
-    Query(manner): Query<Manner>,
-) -> Result<Response, Fault> {
+    Query(manner): Query<RunMode>,
+) -> Result<Response, ApiError> {
     server.resume(&id, manner.stream).await?;
     manner.respond(&server, &id).await
 }

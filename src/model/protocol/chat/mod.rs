@@ -7,7 +7,7 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 
 use super::Adapter;
-use crate::model::client::{ApiError, Call, Connection};
+use crate::model::client::{Call, Connection, HttpError};
 use crate::model::{Reply, TextSink};
 use response::{Chunk, Draft};
 
@@ -19,7 +19,7 @@ impl Adapter for ChatCompletions {
         connection: &'a Connection,
         call: &'a Call<'a>,
         on_text: Option<TextSink<'a>>,
-    ) -> BoxFuture<'a, Result<Reply, ApiError>> {
+    ) -> BoxFuture<'a, Result<Reply, HttpError>> {
         Box::pin(async move {
             let (api, body) = (connection.openai.chat(), request::body(call, on_text.is_some()));
             let mut draft = Draft::default();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::flow::Protocol;
-use crate::model::client::{ApiError, check_length, ended_early};
+use crate::model::client::{HttpError, check_length, ended_early};
 use crate::model::provider::ChatVariant;
 use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Reply, TextSink, Tokens, ToolCall};
 
@@ -104,14 +104,14 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn add(&mut self, chunk: Chunk, on_text: Option<TextSink<'_>>) -> Result<(), ApiError> {
+    pub fn add(&mut self, chunk: Chunk, on_text: Option<TextSink<'_>>) -> Result<(), HttpError> {
         self.is_done |= chunk.done == Some(true);
         self.is_from_ollama |= chunk.system_fingerprint.is_some_and(|name| name == "fp_ollama");
         self.reply.model = chunk.model.or(self.reply.model.take());
         self.counts = chunk.usage.or(self.counts.take());
         let mut choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
         if let Some(error) = chunk.error.or_else(|| choice.as_mut()?.error.take()) {
-            return Err(ApiError::in_reply(error, self.has_choice));
+            return Err(HttpError::in_reply(error, self.has_choice));
         }
         let Some(choice) = choice else { return Ok(()) };
         self.has_choice = true;

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use http::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::Adapter;
-use crate::model::client::{ApiError, Call, Connection, ended_early, is_event_stream, parse};
+use crate::model::client::{Call, Connection, HttpError, ended_early, is_event_stream, parse};
 use crate::model::{ModelError, ModelErrorKind, Reply, TextSink};
 use response::Draft;
 
@@ -25,7 +25,7 @@ impl Adapter for Messages {
         connection: &'a Connection,
         call: &'a Call<'a>,
         on_text: Option<TextSink<'a>>,
-    ) -> BoxFuture<'a, Result<Reply, ApiError>> {
+    ) -> BoxFuture<'a, Result<Reply, HttpError>> {
         Box::pin(async move {
             let mut headers = HeaderMap::new();
             headers.insert(HeaderName::from_static("anthropic-version"), HeaderValue::from_static(VERSION));
@@ -38,7 +38,7 @@ impl Adapter for Messages {
             let (mut events, mut draft) = (answer.bytes_stream().eventsource(), Draft::default());
             while let Some(event) = events.next().await {
                 let event = event.map_err(|error| match error {
-                    EventStreamError::Transport(error) => ApiError::from(error),
+                    EventStreamError::Transport(error) => HttpError::from(error),
                     other => ModelError::new(ModelErrorKind::Interrupted, format!("the reply's stream broke: {other}"))
                         .into(),
                 })?;

@@ -60,7 +60,7 @@ enum Source<'a> {
 /// Messages requires a limit. Without one of the user's, it is all that the model can write.
 pub(super) fn max_tokens(call: &Call<'_>) -> u64 {
     let endpoint = call.endpoint;
-    call.request.most_output_tokens().or(endpoint.facts.max_output).unwrap_or(endpoint.provider.usual_limit)
+    call.request.max_output_tokens().or(endpoint.facts.max_output).unwrap_or(endpoint.provider.usual_limit)
 }
 
 pub(super) fn body<'a>(call: &'a Call<'a>, stream: bool) -> Body<'a> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::data::as_text;
 use crate::flow::Protocol;
-use crate::model::client::{ApiError, check_length, ended_early};
+use crate::model::client::{HttpError, check_length, ended_early};
 use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Reply, TextSink, Tokens, ToolCall};
 
 type Object = Map<String, Value>;
@@ -45,7 +45,7 @@ pub(super) struct Draft {
 
 impl Draft {
     /// Gives the whole reply at the stream's last event.
-    pub fn add(&mut self, event: Event, on_text: Option<TextSink<'_>>) -> Result<Option<Response>, ApiError> {
+    pub fn add(&mut self, event: Event, on_text: Option<TextSink<'_>>) -> Result<Option<Response>, HttpError> {
         match event.kind.as_str() {
             "message_start" => self.response = event.message,
             "content_block_start" => self.blocks.push((event.index, event.content_block)),
@@ -67,7 +67,7 @@ impl Draft {
                 let content = Some(self.blocks.drain(..).map(|(_, block)| finished(block)).collect());
                 return Ok(Some(Response { content, ..std::mem::take(&mut self.response) }));
             }
-            _ if !event.error.is_null() => return Err(ApiError::in_reply(event.error, self.response.usage.is_some())),
+            _ if !event.error.is_null() => return Err(HttpError::in_reply(event.error, self.response.usage.is_some())),
             _ => {}
         }
         Ok(None)
@@ -95,9 +95,9 @@ fn finished(mut block: Object) -> Object {
     block
 }
 
-pub(super) fn read(Response { model, content, stop_reason, usage, error }: Response) -> Result<Reply, ApiError> {
+pub(super) fn read(Response { model, content, stop_reason, usage, error }: Response) -> Result<Reply, HttpError> {
     if !error.is_null() {
-        return Err(ApiError::in_reply(error, false));
+        return Err(HttpError::in_reply(error, false));
     }
     let mut blocks =
         content.ok_or(ModelError::new(ModelErrorKind::Unreadable, "the server's answer holds no reply"))?;

@@ -7,7 +7,7 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 
 use super::Adapter;
-use crate::model::client::{ApiError, Call, Connection, ended_early};
+use crate::model::client::{Call, Connection, HttpError, ended_early};
 use crate::model::{Reply, TextSink};
 use response::{Draft, Event};
 
@@ -22,10 +22,10 @@ impl Adapter for Responses {
         connection: &'a Connection,
         call: &'a Call<'a>,
         on_text: Option<TextSink<'a>>,
-    ) -> BoxFuture<'a, Result<Reply, ApiError>> {
+    ) -> BoxFuture<'a, Result<Reply, HttpError>> {
         Box::pin(async move {
             let (api, body) = (connection.openai.responses(), request::body(call, on_text.is_some()));
-            let limit = call.request.most_output_tokens().map(|limit| limit.max(MIN_OUTPUT_TOKENS));
+            let limit = call.request.max_output_tokens().map(|limit| limit.max(MIN_OUTPUT_TOKENS));
             let Some(on_text) = on_text else { return response::read(api.create_byot(body).await?, limit) };
             let (mut events, mut draft) = (api.create_stream_byot::<_, Event>(body).await?, Draft::default());
             while let Some(event) = events.next().await {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::data::as_text;
 use crate::flow::Protocol;
-use crate::model::client::{ApiError, check_length};
+use crate::model::client::{HttpError, check_length};
 use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Reply, TextSink, Tokens, ToolCall};
 
 /// A whole reply. Its items stay JSON, since they go back as they came.
@@ -45,7 +45,7 @@ pub(super) struct Draft {
 
 impl Draft {
     /// Gives the whole reply at the stream's last event.
-    pub fn add(&mut self, event: Event, on_text: TextSink<'_>) -> Result<Option<Response>, ApiError> {
+    pub fn add(&mut self, event: Event, on_text: TextSink<'_>) -> Result<Option<Response>, HttpError> {
         match event.kind.as_str() {
             "response.output_item.added" => {
                 (self.has_begun, self.is_in_commentary) = (true, is_commentary(&event.item))
@@ -59,9 +59,9 @@ impl Draft {
                 }
                 return Ok(Some(whole));
             }
-            _ if !event.error.is_null() => return Err(ApiError::in_reply(event.error, self.has_begun)),
+            _ if !event.error.is_null() => return Err(HttpError::in_reply(event.error, self.has_begun)),
             "error" => {
-                return Err(ApiError::in_reply(
+                return Err(HttpError::in_reply(
                     json!({ "code": event.code, "message": event.message }),
                     self.has_begun,
                 ));
@@ -78,10 +78,10 @@ fn is_commentary(item: &Value) -> bool {
 }
 
 /// `limit` is the request's `max_output_tokens`.
-pub(super) fn read(response: Response, limit: Option<u64>) -> Result<Reply, ApiError> {
+pub(super) fn read(response: Response, limit: Option<u64>) -> Result<Reply, HttpError> {
     let Response { status, model, output, incomplete_details, usage, error } = response;
     if !error.is_null() {
-        return Err(ApiError::in_reply(error, usage.is_object() || output.is_some_and(|items| !items.is_empty())));
+        return Err(HttpError::in_reply(error, usage.is_object() || output.is_some_and(|items| !items.is_empty())));
     }
     let output = output.ok_or(ModelError::new(ModelErrorKind::Unreadable, "the server's answer holds no reply"))?;
     let of_type = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);

@@ -8,17 +8,17 @@ pub(crate) use super::call::RetryState;
 use super::call::failure;
 use super::ledger::Reservation;
 use crate::flow::Path;
-use crate::interpret::{Chat, Fate, Stop};
+use crate::interpret::{Chat, ReplyDisposition, Stop};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, Usage};
 
 /// Has [`Live::call_reserved`] called somewhere else.
-pub(crate) trait Courier: Send + Sync {
+pub(crate) trait RemoteCaller: Send + Sync {
     /// An error says why no word came back.
-    fn carry<'a>(
+    fn send<'a>(
         &'a self,
         path: &'a Path,
         request: &'a Request,
-        setbacks: RetryState,
+        retries: RetryState,
     ) -> BoxFuture<'a, Result<Attempted, String>>;
 }
 
@@ -29,33 +29,34 @@ pub(crate) struct Attempted {
     reply: Result<Option<Reply>, Stop>,
     usage: Usage,
     is_metered: bool,
-    setbacks: RetryState,
+    #[serde(rename = "setbacks")]
+    retries: RetryState,
 }
 
 impl Attempted {
     pub fn not_at_all(stop: Stop) -> Self {
-        Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, setbacks: RetryState::default() }
+        Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, retries: RetryState::default() }
     }
 }
 
 pub(super) async fn dispatch(
-    courier: &dyn Courier,
+    remote_caller: &dyn RemoteCaller,
     path: &Path,
     request: &Request,
     reservation: &mut Reservation<'_>,
-    setbacks: &mut RetryState,
+    retries: &mut RetryState,
 ) -> Result<Option<Reply>, Stop> {
     reservation.sending().await?;
-    match courier.carry(path, request, *setbacks).await {
+    match remote_caller.send(path, request, *retries).await {
         Ok(attempted) => {
             (reservation.usage, reservation.is_metered) = (attempted.usage, attempted.is_metered);
-            *setbacks = attempted.setbacks;
+            *retries = attempted.retries;
             attempted.reply
         }
         // As with a broken connection, it may have been billed.
         Err(cause) => {
             let error = ModelError::new(ModelErrorKind::Interrupted, cause);
-            setbacks.wait(&error, 0).map(|_| None).ok_or_else(|| failure(&request.model, &error))
+            retries.wait(&error, 0).map(|_| None).ok_or_else(|| failure(&request.model, &error))
         }
     }
 }
@@ -66,13 +67,22 @@ impl Live<'_> {
         &self,
         path: &Path,
         request: &Request,
-        mut setbacks: RetryState,
+        mut retries: RetryState,
     ) -> Result<Attempted, Stop> {
         let (caps, repaired, timers) = Default::default();
-        let chat = Chat { path, step: path, request, caps, width: 1, repaired, timers, fate: &|_| Fate::Accepted };
+        let chat = Chat {
+            path,
+            step: path,
+            request,
+            caps,
+            width: 1,
+            repaired,
+            timers,
+            disposition: &|_| ReplyDisposition::Accepted,
+        };
         let route = self.route_of(&chat)?;
         let mut reservation = self.ledger.no_reservation();
-        let reply = self.with_retries(&chat, &route, &mut reservation, &mut setbacks).await;
-        Ok(Attempted { reply, usage: reservation.usage, is_metered: reservation.is_metered, setbacks })
+        let reply = self.with_retries(&chat, &route, &mut reservation, &mut retries).await;
+        Ok(Attempted { reply, usage: reservation.usage, is_metered: reservation.is_metered, retries })
     }
 }

@@ -14,7 +14,7 @@ use crate::journal::{Journal, now_ms};
 use crate::run::Options;
 
 #[derive(Default)]
-pub(super) struct Flight {
+pub(super) struct ActiveRun {
     pub state: Mutex<State>,
     pub cancel: Notify,
     /// Marked at every change, and true once the run has stopped.
@@ -42,12 +42,12 @@ pub(super) struct Running {
     pub replies: usize,
 }
 
-impl Flight {
+impl ActiveRun {
     /// Has the run that `options` are for report here.
     pub fn attach(self: &Arc<Self>, options: &mut Options) {
         let (watching, asked, cancelled) = (self.clone(), self.clone(), self.clone());
         options.watchers.push(Arc::new(move |event| watching.change(|state| state.observe(event))));
-        options.people.person = Some(Arc::new(move |question| {
+        options.question_handler.person = Some(Arc::new(move |question| {
             asked.change(|state| state.ask(question));
             std::future::ready(None).boxed()
         }));

@@ -13,7 +13,7 @@ use crate::check::used_files;
 use crate::data::Data;
 use crate::flow::{Agent, Budget};
 use crate::interpret::{Answer, Failure};
-use crate::journal::{FORMAT, Past, Reader};
+use crate::journal::{FORMAT, JournalState, Reader};
 use crate::load::load;
 use crate::model::Env;
 use crate::registry::{ModelChoice, Registry};
@@ -35,7 +35,7 @@ pub(crate) struct Submission {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Leg {
+pub(crate) struct WorkflowState {
     /// Empty until a worker has accepted the run. It comes first, so that its pieces stay the same as it grows.
     #[serde(with = "Base64")]
     pub journal: Arc<[u8]>,
@@ -51,7 +51,8 @@ pub(crate) struct Leg {
     pub spent_elsewhere: f64,
     pub approves_all: bool,
     pub answers: Vec<(Option<String>, Answer)>,
-    pub(super) under_way: UnderWay,
+    #[serde(rename = "under_way")]
+    pub(super) carry_over: CarryOver,
     /// Of a leg that has ended, unless the run goes straight on.
     pub stopped: Option<Stopped>,
 }
@@ -71,7 +72,7 @@ pub(crate) enum Part {
 
 /// What a resumed run starts afresh, but one that continues as new must not. Both are by path.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct UnderWay {
+pub(super) struct CarryOver {
     pub deadlines: BTreeMap<String, SystemTime>,
     /// The journal keeps a failure only once it is handled, which a custom agent may do much later.
     pub failures: BTreeMap<String, Failure>,
@@ -105,9 +106,9 @@ impl Submission {
     }
 }
 
-impl Leg {
+impl WorkflowState {
     pub fn new(submission: Submission, part: Part, input: Data) -> Self {
-        let (journal, budget, raised, spent_elsewhere, approves_all, answers, under_way, stopped) = Default::default();
+        let (journal, budget, raised, spent_elsewhere, approves_all, answers, carry_over, stopped) = Default::default();
         Self {
             journal,
             submission,
@@ -118,7 +119,7 @@ impl Leg {
             spent_elsewhere,
             approves_all,
             answers,
-            under_way,
+            carry_over,
             stopped,
         }
     }
@@ -128,14 +129,14 @@ impl Leg {
         Self {
             answers: Vec::new(),
             raised: BTreeMap::new(),
-            under_way: UnderWay::default(),
+            carry_over: CarryOver::default(),
             stopped: None,
             ..self.clone()
         }
     }
 
     /// How long a workflow task may take. One that walks the whole journal needs longer than Temporal's usual 10 s.
-    pub fn patience(&self) -> Duration {
+    pub fn task_timeout(&self) -> Duration {
         Duration::from_secs((10 + 5 * (self.journal.len() as u64 >> 20)).min(120))
     }
 
@@ -144,8 +145,10 @@ impl Leg {
     }
 
     /// What its journal holds, if it has one.
-    pub fn past(&self, id: &str) -> Result<Option<Past>, String> {
-        (!self.journal.is_empty()).then(|| Past::read(&mut Reader::of(id, self.journal.clone()), |_| {})).transpose()
+    pub fn journal_state(&self, id: &str) -> Result<Option<JournalState>, String> {
+        (!self.journal.is_empty())
+            .then(|| JournalState::read(&mut Reader::of(id, self.journal.clone()), |_| {}))
+            .transpose()
     }
 }
 

@@ -11,9 +11,9 @@ use crate::data::Data;
 use crate::model::{Env, Secrets};
 
 /// Each takes three of the 1,024 files that a process may usually have open.
-const MOST_PROCESSES: usize = 128;
+const MAX_PROCESSES: usize = 128;
 
-pub(crate) struct Workbench {
+pub(crate) struct FunctionRuntime {
     pub secrets: Secrets,
     pub(super) allows_host_code: bool,
     pub(super) workers: python::Workers,
@@ -26,7 +26,7 @@ pub(crate) struct Workbench {
     sessions: super::mcp::Sessions,
 }
 
-impl Workbench {
+impl FunctionRuntime {
     /// `key_names` are the variables that no child process may see.
     pub fn new(registry: &Registry, key_names: Vec<String>) -> Self {
         Self {
@@ -37,7 +37,7 @@ impl Workbench {
             env: registry.env.clone(),
             key_names,
             child_env: OnceLock::new(),
-            processes: Semaphore::new(MOST_PROCESSES),
+            processes: Semaphore::new(MAX_PROCESSES),
             #[cfg(feature = "mcp")]
             sessions: Default::default(),
         }

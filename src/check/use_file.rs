@@ -16,7 +16,7 @@ use crate::load::{Loaded, PATTERNS, as_in_format_1, load, pattern};
 use crate::source::{Source, read_text};
 
 impl Checker<'_> {
-    pub(super) fn reuse(&mut self, used: &Use, at: &At) -> Node {
+    pub(super) fn use_file(&mut self, used: &Use, at: &At) -> Node {
         let with = used.with.as_ref().map(|with| self.json(with, at, "with"));
         let scope = self.steps.fresh_id();
         let mut names = Names {
@@ -120,7 +120,7 @@ impl Checker<'_> {
             let shown = Path::new(at.origin.source().map_or("", |source| &source.name)).with_file_name(&used.flow);
             let stored = self.registry.files.iter().find(|source| source.path == path).cloned();
             let built_in = built_in.map(|source| Source::at(path.clone(), source.name.clone(), source.text.clone()));
-            if self.is_guest && stored.is_none() && built_in.is_none() {
+            if self.is_untrusted && stored.is_none() && built_in.is_none() {
                 self.error(at, "flow", format!("{} was not submitted with this flow", shown.display()));
                 return None;
             }

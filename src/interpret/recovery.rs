@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::effect::Handled;
 use super::scope::{Chain, Meter, Scope};
 use super::state::{State, Writes};
-use super::{Event, Failure, FailureKind, Stop, Yield, node, step};
+use super::{Event, Failure, FailureKind, NodeResult, Stop, node, step};
 use crate::check::tree::{Guarded, Node, Retry, Step};
 use crate::data::{Data, Digest};
 use crate::flow::{Path, Segment};
@@ -13,7 +13,7 @@ use crate::flow::{Path, Segment};
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 /// Watches one try of something. What a failed try wrote to the state, or said in a graph, is dropped.
-pub(super) struct Guard<'a> {
+pub(super) struct FailureScope<'a> {
     outer: Scope<'a>,
     path: Path,
     definition: Digest,
@@ -29,7 +29,7 @@ pub(super) struct Caught {
     digest: Option<Digest>,
 }
 
-impl<'a> Guard<'a> {
+impl<'a> FailureScope<'a> {
     /// `path` names the try, and `definition` is the digest of what is tried.
     pub fn new(outer: Scope<'a>, path: Path, definition: Digest) -> Self {
         Self {
@@ -72,7 +72,7 @@ impl<'a> Guard<'a> {
     }
 
     fn caught(&self, handled: Handled, digest: Option<Digest>) -> Caught {
-        self.outer.turn.inspect(|turn| *turn.spoken.lock() = None);
+        self.outer.turn.inspect(|turn| *turn.agent_turn.lock() = None);
         Caught { handled, path: self.path.clone(), digest }
     }
 }
@@ -102,11 +102,11 @@ impl Caught {
     }
 }
 
-pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
+pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> NodeResult {
     let times = scope.count(&retry.times)?;
     let path = |number| scope.path.join(Segment::Turn("try", number));
     for number in 1..=times {
-        let guard = Guard::new(scope, path(number).field("retry"), retry.body.digest);
+        let guard = FailureScope::new(scope, path(number).field("retry"), retry.body.digest);
         let here = path(number);
         let caught = match guard.catch(node(&retry.body.inner, guard.scope().at(&here))).await? {
             Ok(value) => return Ok(value),
@@ -126,9 +126,9 @@ pub(super) async fn retry(retry: &Retry, scope: Scope<'_>) -> Yield {
     node(&retry.body.inner, scope.at(&path(times + 1))).await
 }
 
-pub(super) async fn fallback(first: &Guarded<Node>, other: &Step, scope: Scope<'_>) -> Yield {
+pub(super) async fn fallback(first: &Guarded<Node>, other: &Step, scope: Scope<'_>) -> NodeResult {
     let path = scope.path.field("fallback");
-    let guard = Guard::new(scope, path.clone(), first.digest);
+    let guard = FailureScope::new(scope, path.clone(), first.digest);
     let error = match guard.catch(node(&first.inner, guard.scope())).await? {
         Ok(value) => return Ok(value),
         Err(caught) => Data::from(caught.handle(scope)?.message),

@@ -11,12 +11,12 @@ use crate::source::{Diagnostic, Diagnostics};
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Fault {
+pub(crate) struct ApiError {
     pub status: StatusCode,
     pub message: String,
 }
 
-impl Fault {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
         Self { status, message: message.to_string() }
     }
@@ -40,26 +40,26 @@ impl Fault {
     }
 }
 
-impl From<Diagnostics> for Fault {
+impl From<Diagnostics> for ApiError {
     fn from(diagnostics: Diagnostics) -> Self {
         let text = diagnostics.to_string();
         Self::invalid(text.strip_prefix("error: ").unwrap_or(&text))
     }
 }
 
-impl From<Diagnostic> for Fault {
+impl From<Diagnostic> for ApiError {
     fn from(diagnostic: Diagnostic) -> Self {
         Diagnostics::from(diagnostic).into()
     }
 }
 
-impl From<crate::Error> for Fault {
+impl From<crate::Error> for ApiError {
     fn from(error: crate::Error) -> Self {
         if let crate::Error::Invalid(diagnostics) = error { diagnostics.into() } else { Self::internal(error) }
     }
 }
 
-impl IntoResponse for Fault {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
         response.headers_mut().extend(match self.status {

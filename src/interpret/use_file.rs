@@ -1,33 +1,33 @@
 //! `use`, and the flows that are bound to its roles.
 
-use super::scope::{Chain, Entry, Scope};
+use super::scope::{Chain, ContextEntry, Scope};
 use super::state::State;
-use super::{Stop, Yield, node, step};
+use super::{NodeResult, Stop, node, step};
 use crate::check::tree::{Node, Role, Use};
 use crate::data::{Data, Schema};
 
-pub(super) async fn run(used: &Use, scope: Scope<'_>) -> Yield {
+pub(super) async fn run(used: &Use, scope: Scope<'_>) -> NodeResult {
     let with = used.with.as_ref().map_or_else(|| Ok(Data::null()), |with| scope.fill(with))?;
-    let context = Chain { head: &[Entry::from(with.clone())][..], tail: None };
+    let context = Chain { head: &[ContextEntry::from(with.clone())][..], tail: None };
     let inside =
         Scope { input: &with, caller: Some(&scope), previous: &with, context: Some(&context), item: None, ..scope };
     step::value_of(&used.body, inside, scope.path.field("flow")).await
 }
 
 /// Runs `inner` with the input checked and its defaults filled in, wherever the input stood.
-pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'_>) -> Yield {
+pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'_>) -> NodeResult {
     let given = scope.input;
     let complete =
         schema.complete(given).map_err(|cause| format!("the input does not match `input_schema`: {cause}"))?;
     let others = scope.entries().into_iter().filter(|entry| !entry.value.is(given)).cloned();
-    let entries: Vec<_> = [Entry::from(complete.clone())].into_iter().chain(others).collect();
+    let entries: Vec<_> = [ContextEntry::from(complete.clone())].into_iter().chain(others).collect();
     let previous = if scope.previous.is(given) { &complete } else { scope.previous };
     node(inner, Scope { input: &complete, previous, context: Some(&Chain { head: &entries, tail: None }), ..scope })
         .await
 }
 
 /// A name means what it does where the role's flow was written, or failing that what it does here.
-pub(super) async fn role(role: &Role, scope: Scope<'_>) -> Yield {
+pub(super) async fn role(role: &Role, scope: Scope<'_>) -> NodeResult {
     let written = std::iter::successors(Some(&scope), |scope| scope.caller).nth(role.uses_out).unwrap_or(&scope);
     let copy = written.state.filter(|_| role.is_state_hidden).map(State::fork);
     let (input, caller, item, error) = (written.input, written.caller, written.item.or(scope.item), written.error);

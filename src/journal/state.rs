@@ -11,7 +11,7 @@ use crate::interpret::{Answer, Answered, FailureKind, Handled, Outcome, Question
 use crate::model::{Reply, Usage};
 
 /// All that a run has stored.
-pub(crate) struct Past {
+pub(crate) struct JournalState {
     /// The format in which it began.
     pub format: u32,
     pub setup: Setup,
@@ -28,7 +28,7 @@ pub(crate) struct Past {
     pub raised: BTreeMap<String, Budget>,
     pub calls_sent: u64,
     /// By row, of a batch; only rows that have not succeeded have one.
-    pub histories: HashMap<Option<usize>, History>,
+    pub histories: HashMap<Option<usize>, StoredEffects>,
     /// Where each row that has succeeded is recorded, or 0.
     pub rows: Vec<u64>,
     /// The digest of the input of each row that has begun and not succeeded.
@@ -37,7 +37,7 @@ pub(crate) struct Past {
 
 /// The effects of one run, or of one row.
 #[derive(Default)]
-pub(crate) struct History {
+pub(crate) struct StoredEffects {
     pub replies: HashMap<(String, Digest), Reply>,
     pub functions: HashMap<(String, Digest), Progress>,
     pub handled: HashMap<String, (Digest, Handled)>,
@@ -55,13 +55,13 @@ pub(crate) struct Progress {
     pub result: Option<Data>,
 }
 
-impl Past {
+impl JournalState {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
         let Opening { format, setup, .. } = reader.opening()?;
         let (ending, error, waiting, answered, usage, spent, raised, calls_sent, histories, rows, begun) =
             Default::default();
-        let mut past = Self {
+        let mut journal_state = Self {
             format,
             setup,
             ending,
@@ -81,18 +81,18 @@ impl Past {
             visit(&record);
             match record {
                 Record::Sent { call, caps, worst } => {
-                    past.calls_sent = past.calls_sent.max(call + 1);
+                    journal_state.calls_sent = journal_state.calls_sent.max(call + 1);
                     unpaid.insert(call, (caps.into_owned(), worst));
                 }
                 Record::Paid { call, usage, charged } => {
-                    past.charge(unpaid.remove(&call).unwrap_or_default().0, usage, charged)
+                    journal_state.charge(unpaid.remove(&call).unwrap_or_default().0, usage, charged)
                 }
-                record => past.add(record, offset),
+                record => journal_state.add(record, offset),
             }
         }
-        unpaid.into_values().for_each(|(caps, worst)| past.charge(caps, Usage::UNKNOWN, worst));
-        past.drop_answered();
-        Ok(past)
+        unpaid.into_values().for_each(|(caps, worst)| journal_state.charge(caps, Usage::UNKNOWN, worst));
+        journal_state.drop_answered();
+        Ok(journal_state)
     }
 
     fn charge(&mut self, caps: Vec<String>, usage: Usage, amount: Option<Amount>) {
@@ -102,7 +102,7 @@ impl Past {
         }
     }
 
-    pub fn history(&mut self, path: &str) -> &mut History {
+    pub fn history(&mut self, path: &str) -> &mut StoredEffects {
         self.histories.entry(row_of(path)).or_default()
     }
 

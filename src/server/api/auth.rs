@@ -13,13 +13,13 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::data::text::excerpt;
-use crate::server::Fault;
+use crate::server::ApiError;
 
 /// The page loads nothing from elsewhere and runs no inline script. Diagrams bring their own styles.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-pub(crate) struct Guard {
+pub(crate) struct Auth {
     /// Lets its bearer run flows, read runs and answer questions.
     pub token: String,
     /// Also lets its bearer read and save flow files, and so run any command.
@@ -35,15 +35,15 @@ pub(crate) fn fresh_token() -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes)
 }
 
-impl Guard {
+impl Auth {
     fn lets_edit(&self, headers: &HeaderMap) -> bool {
         self.edit_token.as_ref().is_some_and(|token| bears(headers, token))
     }
 
-    pub(super) fn require_token(&self, headers: &HeaderMap) -> Result<(), Fault> {
+    pub(super) fn require_token(&self, headers: &HeaderMap) -> Result<(), ApiError> {
         let message = "this needs the header `Authorization: Bearer TOKEN`, with the server's token";
         let is_known = bears(headers, &self.token) || self.lets_edit(headers);
-        is_known.then_some(()).ok_or_else(|| Fault::new(StatusCode::UNAUTHORIZED, message))
+        is_known.then_some(()).ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, message))
     }
 
     fn is_listed(&self, authority: &Authority) -> bool {
@@ -65,33 +65,41 @@ pub(super) fn is_same(given: &str, secret: &str) -> bool {
     blake3::hash(given.as_bytes()) == blake3::hash(secret.as_bytes())
 }
 
-pub(super) async fn rights(State(guard): State<Arc<Guard>>, headers: HeaderMap) -> Json<Value> {
+pub(super) async fn rights(State(guard): State<Arc<Auth>>, headers: HeaderMap) -> Json<Value> {
     Json(json!({ "may_edit": guard.lets_edit(&headers) }))
 }
 
-pub(super) async fn may_run(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Fault> {
+pub(super) async fn may_run(
+    State(guard): State<Arc<Auth>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     guard.require_token(request.headers())?;
     Ok(next.run(request).await)
 }
 
-pub(super) async fn may_edit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Fault> {
+pub(super) async fn may_edit(
+    State(guard): State<Arc<Auth>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     guard.require_token(request.headers())?;
     if !guard.lets_edit(request.headers()) {
         let message = "this token runs flows, but does not edit them; `nestflow serve --edit` gives one that does";
-        return Err(Fault::new(StatusCode::FORBIDDEN, message));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, message));
     }
     Ok(next.run(request).await)
 }
 
 /// Refuses what another site's page sends, and a name of that site that has been pointed at this machine.
 pub(super) async fn is_addressed_here(
-    State(guard): State<Arc<Guard>>,
+    State(guard): State<Arc<Auth>>,
     request: Request,
     next: Next,
-) -> Result<Response, Fault> {
+) -> Result<Response, ApiError> {
     let refusal = |what, given: &str| {
         let message = format!("the {what} `{}` is not this server's; --allow-host names more", excerpt(given, 100));
-        Fault::new(StatusCode::FORBIDDEN, message)
+        ApiError::new(StatusCode::FORBIDDEN, message)
     };
     let is_ours = |host: &Authority| {
         let is_address = host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();

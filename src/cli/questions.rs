@@ -9,11 +9,11 @@ use futures::channel::oneshot;
 
 use super::{output, progress};
 use crate::data::text::inert;
-use crate::host::Person;
+use crate::host::AskPerson;
 use crate::{Answer, Question, QuestionKind};
 
 /// The person at the terminal, if there is one.
-pub(super) fn on_terminal() -> Option<Person> {
+pub(super) fn on_terminal() -> Option<AskPerson> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
     }

@@ -13,24 +13,24 @@ use crate::data::Digest;
 use crate::host::Live;
 use crate::load::{load, load_agents};
 use crate::model::is_local;
-use crate::registry::{Body, Entry, ModelChoice, Registry};
+use crate::registry::{Body, ModelChoice, Registered, Registry};
 use crate::run::Keep;
 use crate::source::{Diagnostic, Diagnostics, Source, read_text};
 
-const MOST_FLOWS: u64 = 256;
+const MAX_FLOWS: u64 = 256;
 /// After this, a flow's Python processes and MCP sessions end.
 const IDLE: Duration = Duration::from_secs(3600);
 
-pub(super) struct Library {
+pub(super) struct FlowCache {
     registry: Registry,
     folders: Vec<PathBuf>,
     /// By the digest of their submission.
-    pub flows: moka::sync::Cache<Digest, Arc<Served>>,
+    pub flows: moka::sync::Cache<Digest, Arc<CachedFlow>>,
 }
 
 /// A checked flow, and what its activities share.
-pub(super) struct Served {
-    hosted: Hosted,
+pub(super) struct CachedFlow {
+    hosted: FlowWithHost,
     /// By [`identity`].
     bodies: IndexMap<String, Body>,
     /// For a guest, the models that the operator named.
@@ -40,7 +40,7 @@ pub(super) struct Served {
 }
 
 self_cell::self_cell!(
-    struct Hosted {
+    struct FlowWithHost {
         owner: Arc<Checked>,
         #[covariant]
         dependent: Live,
@@ -57,23 +57,23 @@ pub(super) enum Target {
     McpListing(usize),
 }
 
-impl Library {
+impl FlowCache {
     pub fn new(registry: Registry, folders: Vec<PathBuf>) -> Self {
         Self {
             registry,
             folders,
-            flows: moka::sync::Cache::builder().max_capacity(MOST_FLOWS).time_to_idle(IDLE).build(),
+            flows: moka::sync::Cache::builder().max_capacity(MAX_FLOWS).time_to_idle(IDLE).build(),
         }
     }
 
-    pub fn serve(&self, submission: &Submission) -> Result<(Digest, Arc<Served>), Diagnostics> {
+    pub fn serve(&self, submission: &Submission) -> Result<(Digest, Arc<CachedFlow>), Diagnostics> {
         let digest = Digest::of(submission);
         let prepare = || {
             let checked = self.check(submission)?;
             let own_models = checked.registry.hosting.map(|_| self.own_models());
-            let served = Served { own_models, ..Served::new(checked.into(), |_| {}) };
-            served.flow().needs.models.keys().try_for_each(|model| served.admit(model)).map_err(Diagnostic::error)?;
-            Ok(Arc::new(served))
+            let cached = CachedFlow { own_models, ..CachedFlow::new(checked.into(), |_| {}) };
+            cached.flow().needs.models.keys().try_for_each(|model| cached.admit(model)).map_err(Diagnostic::error)?;
+            Ok(Arc::new(cached))
         };
         Ok((digest, self.flows.try_get_with(digest, prepare).map_err(Arc::<Diagnostics>::unwrap_or_clone)?))
     }
@@ -92,13 +92,13 @@ impl Library {
         let included: Vec<_> = self.registry.documents.iter().filter_map(|document| document.origin.source()).collect();
         let mut problems = Vec::new();
         for source in agents.iter().filter(|source| included.iter().all(|own| !is_same(&own.text, &source.text))) {
-            let (document, faults) = load_agents(&self.own_or_guest(source, &mut registry))?;
+            let (document, faults) = load_agents(&self.own_or_untrusted(source, &mut registry))?;
             registry.documents.push(document);
             problems.extend(faults);
         }
-        let flow = self.own_or_guest(flow, &mut registry);
-        let is_guest = registry.hosting.is_some();
-        registry.files = if is_guest { used.clone() } else { Vec::new() };
+        let flow = self.own_or_untrusted(flow, &mut registry);
+        let is_untrusted = registry.hosting.is_some();
+        registry.files = if is_untrusted { used.clone() } else { Vec::new() };
         let mut loaded = load(&flow)?;
         loaded.problems.extend(problems);
         let checked = check_loaded(&loaded, &registry)?;
@@ -110,8 +110,9 @@ impl Library {
 
     fn own_models(&self) -> Vec<String> {
         let Registry { documents, entries, .. } = &self.registry;
-        let registered =
-            entries.values().filter_map(|entry| if let Entry::Agent(agent) = entry { Some(&**agent) } else { None });
+        let registered = entries
+            .values()
+            .filter_map(|entry| if let Registered::Agent(agent) = entry { Some(&**agent) } else { None });
         let agents = documents.iter().flat_map(|document| document.agents.values()).chain(registered);
         let named = documents.iter().map(|document| &document.model).chain(agents.map(|agent| &agent.model)).cloned();
         let ModelChoice { model, fallback_model, .. } = self.registry.model_choice();
@@ -119,7 +120,7 @@ impl Library {
     }
 
     /// The worker's copy of `source`. If there is none, it and all that follow it are guests of `registry`.
-    fn own_or_guest(&self, source: &Arc<Source>, registry: &mut Registry) -> Arc<Source> {
+    fn own_or_untrusted(&self, source: &Arc<Source>, registry: &mut Registry) -> Arc<Source> {
         let mut copies = Vec::new();
         self.folders.iter().for_each(|folder| find(source, folder, &mut copies));
         let likeness =
@@ -154,10 +155,10 @@ fn find(source: &Source, folder: &Path, copies: &mut Vec<PathBuf>) {
     }
 }
 
-impl Served {
+impl CachedFlow {
     pub fn new(checked: Arc<Checked>, set_up: impl FnOnce(&mut Live<'_>)) -> Self {
         let bodies = checked.needs.bodies.iter().map(|body| (identity(body), body.clone())).collect();
-        let hosted = Hosted::new(checked, |checked| {
+        let hosted = FlowWithHost::new(checked, |checked| {
             let mut live = Live::new(checked);
             set_up(&mut live);
             live

@@ -27,12 +27,12 @@ const AT_ONCE: usize = 4;
 const MARK: &str = "nestflow-pieces";
 
 #[derive(Clone)]
-pub(super) struct Shelf {
+pub(super) struct PayloadStore {
     client: Client,
     stored: moka::sync::Cache<String, Arc<[u8]>>,
 }
 
-impl Shelf {
+impl PayloadStore {
     /// `client` must have no codec.
     pub fn new(client: Client) -> Self {
         let weight = |_: &String, piece: &Arc<[u8]>| piece.len() as u32;
@@ -94,7 +94,7 @@ impl Shelf {
 
 type Converted = BoxFuture<'static, Result<Vec<Payload>, PayloadConversionError>>;
 
-impl PayloadCodec for Shelf {
+impl PayloadCodec for PayloadStore {
     fn encode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {
         all(payloads.into_iter().map(|payload| self.clone().shelve(payload).boxed()))
     }

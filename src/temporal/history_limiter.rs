@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::leg::UnderWay;
-use super::shelf::INLINE_BYTES;
+use super::payload_store::INLINE_BYTES;
 use super::wire::json;
 use super::workflow::Context;
+use super::workflow_state::CarryOver;
 use crate::data::{Data, Digest};
 use crate::flow::Path;
 use crate::interpret::{Activity, Answered, Chat, Handled, Host, Invocation, Question, Stop};
@@ -24,12 +24,12 @@ use crate::model::Reply;
 /// All that one workflow task schedules must fit in a message of 4 MiB.
 const ROOM_BYTES: usize = 3_000_000;
 /// Temporal allows 2,000, but the results of these must fit in what is left of a history of 50 MB.
-const MOST_EFFECTS: usize = 500;
+const MAX_EFFECTS: usize = 500;
 
-pub(super) struct Gate<'a> {
+pub(super) struct HistoryLimiter<'a> {
     inner: &'a dyn Host,
     context: &'a send_wrapper::SendWrapper<Context>,
-    under_way: &'a Mutex<UnderWay>,
+    carry_over: &'a Mutex<CarryOver>,
     room: Semaphore,
     begun: AtomicUsize,
     has_held_back: AtomicBool,
@@ -44,16 +44,16 @@ impl Drop for Begun<'_> {
     }
 }
 
-impl<'a> Gate<'a> {
+impl<'a> HistoryLimiter<'a> {
     pub fn new(
         inner: &'a dyn Host,
         context: &'a send_wrapper::SendWrapper<Context>,
-        under_way: &'a Mutex<UnderWay>,
+        carry_over: &'a Mutex<CarryOver>,
     ) -> Self {
         Self {
             inner,
             context,
-            under_way,
+            carry_over,
             room: Semaphore::new(ROOM_BYTES),
             begun: 0.into(),
             has_held_back: false.into(),
@@ -78,11 +78,11 @@ impl<'a> Gate<'a> {
         effect: BoxFuture<'_, Result<T, Stop>>,
     ) -> Result<T, Stop> {
         let path = path.to_string();
-        if let Some(failure) = self.under_way.lock().failures.get(&path) {
+        if let Some(failure) = self.carry_over.lock().failures.get(&path) {
             return Err(Stop::Failed(failure.clone()));
         }
         let bytes = Some(json(payload).len()).filter(|bytes| *bytes <= INLINE_BYTES).unwrap_or(0);
-        let _room = self.room.acquire_many(bytes.max(ROOM_BYTES / MOST_EFFECTS) as u32).await;
+        let _room = self.room.acquire_many(bytes.max(ROOM_BYTES / MAX_EFFECTS) as u32).await;
         if self.context.continue_as_new_suggested() || self.context.cancellation_token().is_cancelled() {
             self.has_held_back.store(true, Relaxed);
             return pending().await;
@@ -90,13 +90,13 @@ impl<'a> Gate<'a> {
         let _begun = self.begin();
         let result = effect.await;
         if let Err(Stop::Failed(failure)) = &result {
-            self.under_way.lock().failures.insert(path, failure.clone());
+            self.carry_over.lock().failures.insert(path, failure.clone());
         }
         result
     }
 }
 
-impl Host for Gate<'_> {
+impl Host for HistoryLimiter<'_> {
     fn chat<'a>(&'a self, chat: &'a Chat<'a>) -> BoxFuture<'a, Result<Reply, Stop>> {
         Box::pin(self.pass(chat.path, chat.request, self.inner.chat(chat)))
     }

@@ -5,13 +5,13 @@ use std::collections::{HashMap, VecDeque};
 use crate::data::Digest;
 
 /// Each is taken once, so that two equal requests stay two samples.
-pub(super) struct Placed<T> {
+pub(super) struct EarlierResults<T> {
     results: HashMap<(Digest, String), T>,
     /// The paths of each key, in order. Some may have been taken.
     paths: HashMap<Digest, VecDeque<String>>,
 }
 
-impl<T> Placed<T> {
+impl<T> EarlierResults<T> {
     pub fn new() -> Self {
         Self { results: HashMap::new(), paths: HashMap::new() }
     }
@@ -35,10 +35,10 @@ mod tests {
 
     #[test]
     fn a_result_goes_to_its_own_path_or_else_in_order_and_only_once() {
-        let (mut placed, key) = (Placed::new(), Digest::of(&"request"));
-        ["a", "b", "c"].into_iter().for_each(|path| placed.add(key, path.into(), path));
-        assert_eq!(placed.take(Digest::of(&"other"), "a".into()), None);
-        let taken = ["b", "moved", "b", "a"].map(|path| placed.take(key, path.into()));
+        let (mut earlier_results, key) = (EarlierResults::new(), Digest::of(&"request"));
+        ["a", "b", "c"].into_iter().for_each(|path| earlier_results.add(key, path.into(), path));
+        assert_eq!(earlier_results.take(Digest::of(&"other"), "a".into()), None);
+        let taken = ["b", "moved", "b", "a"].map(|path| earlier_results.take(key, path.into()));
         assert_eq!(taken, [Some("b"), Some("a"), Some("c"), None]);
     }
 }

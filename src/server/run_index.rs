@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::catalog::name_of;
-use super::{Fault, Server};
+use super::{ApiError, Server};
 use crate::data::text::excerpt;
 use crate::interpret::Question;
 use crate::journal::{Opening, RunSummary, Status, Store};
-use crate::run::story::Story;
+use crate::run::trace::Trace;
 
 /// How often a run that another process has is looked at.
 pub(super) const POLL: Duration = Duration::from_millis(200);
@@ -20,18 +20,18 @@ pub(super) const POLL: Duration = Duration::from_millis(200);
 const SETTLED: Duration = Duration::from_secs(2);
 
 /// The store's listing. Only the journals that have changed are read again.
-pub(super) struct History {
+pub(super) struct RunIndex {
     store: Store,
     ended: Mutex<HashMap<String, (SystemTime, Arc<RunSummary>)>>,
 }
 
-impl History {
+impl RunIndex {
     pub fn new(store: Store) -> Self {
         Self { store, ended: Mutex::default() }
     }
 
     /// The latest to have started first, in an order that later runs do not change.
-    pub fn runs(&self) -> Result<Vec<Arc<RunSummary>>, Fault> {
+    pub fn runs(&self) -> Result<Vec<Arc<RunSummary>>, ApiError> {
         let mut ended = self.ended.lock();
         let mut known = std::mem::take(&mut *ended);
         let summarise = |(changed, id): (SystemTime, String)| {
@@ -42,7 +42,7 @@ impl History {
             }
             run
         };
-        let mut runs: Vec<_> = self.store.ids().map_err(Fault::internal)?.into_iter().map(summarise).collect();
+        let mut runs: Vec<_> = self.store.ids().map_err(ApiError::internal)?.into_iter().map(summarise).collect();
         runs.sort_by_cached_key(|run| std::cmp::Reverse(cursor(run)));
         Ok(runs)
     }
@@ -60,36 +60,39 @@ pub(super) fn heading(id: &str, title: &str, started: SystemTime) -> Value {
 }
 
 impl Server {
-    pub(super) fn known<'a>(&self, id: &'a str) -> Result<&'a str, Fault> {
-        self.store.has(id).then_some(id).ok_or_else(|| Fault::missing(format!("there is no run `{}`", excerpt(id, 80))))
+    pub(super) fn known<'a>(&self, id: &'a str) -> Result<&'a str, ApiError> {
+        self.store
+            .has(id)
+            .then_some(id)
+            .ok_or_else(|| ApiError::missing(format!("there is no run `{}`", excerpt(id, 80))))
     }
 
-    pub(super) fn opening(&self, id: &str) -> Result<Opening, Fault> {
-        self.store.reader(self.known(id)?).and_then(|mut reader| reader.opening()).map_err(Fault::internal)
+    pub(super) fn opening(&self, id: &str) -> Result<Opening, ApiError> {
+        self.store.reader(self.known(id)?).and_then(|mut reader| reader.opening()).map_err(ApiError::internal)
     }
 
     /// The run as it stands now.
-    pub(super) fn story(&self, id: &str) -> Result<Story, Fault> {
-        let flight = self.runner.flight(id);
-        flight.as_ref().and_then(|flight| flight.journal()).inspect(|journal| journal.flush());
-        let read = || Story::read(&self.store, self.known(id)?).map_err(Fault::internal);
-        let mut story = read()?;
+    pub(super) fn trace(&self, id: &str) -> Result<Trace, ApiError> {
+        let active_run = self.runner.active_run(id);
+        active_run.as_ref().and_then(|active_run| active_run.journal()).inspect(|journal| journal.flush());
+        let read = || Trace::read(&self.store, self.known(id)?).map_err(ApiError::internal);
+        let mut trace = read()?;
         // It may have ended between the reading of its last record and the look at its lock.
-        if story.status == Status::Interrupted {
-            story = read()?;
+        if trace.status == Status::Interrupted {
+            trace = read()?;
         }
-        if let Some(flight) = flight.filter(|_| story.status == Status::Running) {
-            story.past.waiting = flight.questions();
+        if let Some(active_run) = active_run.filter(|_| trace.status == Status::Running) {
+            trace.journal_state.waiting = active_run.questions();
         }
-        Ok(story)
+        Ok(trace)
     }
 
-    /// The run once it has stopped, or as it stands after `patience`.
-    pub(super) async fn awaited(self: &Arc<Self>, id: &str, patience: Duration) -> Result<Story, Fault> {
+    /// The run once it has stopped, or as it stands after `task_timeout`.
+    pub(super) async fn awaited(self: &Arc<Self>, id: &str, task_timeout: Duration) -> Result<Trace, ApiError> {
         let stopped = async {
             loop {
-                match self.runner.flight(id) {
-                    Some(flight) => flight.landed().await,
+                match self.runner.active_run(id) {
+                    Some(active_run) => active_run.landed().await,
                     None if self.store.has(id) && self.store.unended(id) == Status::Running => {
                         tokio::time::sleep(POLL).await
                     }
@@ -97,29 +100,30 @@ impl Server {
                 }
             }
         };
-        if !patience.is_zero() {
-            let _ = tokio::time::timeout(patience, stopped).await;
+        if !task_timeout.is_zero() {
+            let _ = tokio::time::timeout(task_timeout, stopped).await;
         }
         let id = id.to_owned();
-        self.blocking(move |server| server.story(&id)).await
+        self.blocking(move |server| server.trace(&id)).await
     }
 
     /// Whether a person can answer something of this run.
     pub(super) fn is_asking(&self, run: &RunSummary) -> bool {
-        let asks = || self.runner.flight(&run.id).is_some_and(|flight| !flight.state.lock().questions.is_empty());
+        let asks =
+            || self.runner.active_run(&run.id).is_some_and(|active_run| !active_run.state.lock().questions.is_empty());
         run.status == Status::Waiting || run.status == Status::Running && asks()
     }
 
-    pub(super) fn questions(&self, id: &str) -> Result<Vec<Question>, Fault> {
-        Ok(self.story(id)?.past.waiting)
+    pub(super) fn questions(&self, id: &str) -> Result<Vec<Question>, ApiError> {
+        Ok(self.trace(id)?.journal_state.waiting)
     }
 
-    pub(super) fn left_unfinished(&self) -> Result<Vec<String>, Fault> {
+    pub(super) fn left_unfinished(&self) -> Result<Vec<String>, ApiError> {
         let is_ours = |id: &String| {
             let job = self.opening(id).ok().and_then(|opening| opening.setup.job);
             job.is_some_and(|job| job["served"].as_str() == self.catalog.folder.to_str())
         };
-        let interrupted = self.history.runs()?.into_iter().rev().filter(|run| run.status == Status::Interrupted);
+        let interrupted = self.run_index.runs()?.into_iter().rev().filter(|run| run.status == Status::Interrupted);
         Ok(interrupted.map(|run| run.id.clone()).filter(is_ours).collect())
     }
 }
