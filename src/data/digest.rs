@@ -1,10 +1,10 @@
-//! Content hashes, by which stored results are found again.
+//! Content hashes. A stored result is looked up by the digest of the request that produced it.
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// 128 bits of BLAKE3.
+/// A content hash: the first 128 bits of BLAKE3, serialised as hexadecimal text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Digest(u128);
 

@@ -1,9 +1,11 @@
-//! Finds the JSON in a model's reply.
+//! Finds the JSON in a model's reply, which may surround it with thinking, prose or a code fence.
 
 use serde_json::{Deserializer, Value};
 
-/// The JSON value in `text` that `accept` takes: the whole text, else a code fence, else a value amid prose.
-/// What comes before `</think>` is not the answer, and of several that differ none is.
+/// Finds the JSON value in `text` that `accept` takes. It tries the whole text, then code fences, then prose.
+///
+/// The model's thinking, up to `</think>`, is skipped. If `accept` takes several different values, the reply is
+/// ambiguous, which is an error.
 pub(crate) fn find_json<T>(text: &str, mut accept: impl FnMut(Value) -> Result<T, String>) -> Result<T, String> {
     let syntax_error = match serde_json::from_str(text) {
         Ok(value) => return accept(value),
@@ -22,13 +24,14 @@ pub(crate) fn find_json<T>(text: &str, mut accept: impl FnMut(Value) -> Result<T
     found.unwrap_or_else(|| Err(first_refusal.unwrap_or_else(|| format!("it is not JSON ({syntax_error})"))))
 }
 
-/// The values that are all of the answer, or all of a code fence in it.
+/// The JSON values that stand alone in a reply: as the whole answer, or as the whole of a code fence.
 pub(crate) fn set_apart(text: &str) -> impl Iterator<Item = Value> {
     let fenced =
         answer(text).split("```").skip(1).step_by(2).map(|block| block.trim_start_matches(char::is_alphabetic));
     std::iter::once(answer(text)).chain(fenced).filter_map(|block| serde_json::from_str(block).ok())
 }
 
+/// The reply without the model's thinking. It is empty if the reply opens `<think>` and never closes it.
 fn answer(text: &str) -> &str {
     match text.split_once("</think>") {
         Some((_, answer)) => answer,
@@ -37,7 +40,8 @@ fn answer(text: &str) -> &str {
     }
 }
 
-/// Each outermost object or array. A broken one ends the search, lest a part of it pass for the whole.
+/// Each outermost JSON object or array in `text`. A malformed one ends the search, or a value nested in it could be
+/// mistaken for the whole answer.
 fn amid_prose(mut text: &str) -> impl Iterator<Item = Value> {
     std::iter::from_fn(move || {
         loop {
@@ -48,7 +52,7 @@ fn amid_prose(mut text: &str) -> impl Iterator<Item = Value> {
                     text = &text[values.byte_offset()..];
                     return Some(value);
                 }
-                // Brackets of the prose itself, as in "[sic]", fail at once.
+                // An error in the first few characters means that the bracket is prose, as in "[sic]". Skip it.
                 Err(error) if error.line() == 1 && error.column() <= 3 => text = &text[1..],
                 Err(_) => return None,
             }

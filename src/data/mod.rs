@@ -1,4 +1,4 @@
-//! JSON values as a run holds them, and schemas over them.
+//! The JSON values that pass between nodes, with their schemas and digests, and helpers for the text of messages.
 
 mod digest;
 mod extract;

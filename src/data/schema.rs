@@ -1,4 +1,4 @@
-//! JSON Schemas, compiled once.
+//! JSON Schemas, compiled once. They validate values, parse text and model replies, and fill in an input's defaults.
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ impl Schema {
         Ok(Self { json: Arc::new(json.clone()), validator: Arc::new(validator) })
     }
 
-    /// Says where and why `value` does not match.
+    /// Checks `value` against the schema. The error says where and why, for the first five mismatches.
     pub fn validate(&self, value: &Value) -> Result<(), String> {
         if self.validator.is_valid(value) {
             return Ok(());
@@ -29,7 +29,7 @@ impl Schema {
         Err(self.validator.iter_errors(value).take(5).map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
     }
 
-    /// The matching value that `text` spells, or `text` itself if that matches.
+    /// Parses `text` as JSON that matches the schema. Failing that, `text` itself is taken if it matches as a string.
     pub fn read(&self, text: &str) -> Result<Value, String> {
         let is_prose = !text.trim_start().starts_with(['{', '[', '"']);
         let as_text = || self.validate(&text.into()).err().filter(|_| is_prose);
@@ -39,12 +39,13 @@ impl Schema {
         matching.or_else(|reason| self.as_plain_text(text).ok_or(reason))
     }
 
-    /// The schema to ask a model for. Providers want an object, so anything else is asked for as its `value`.
+    /// The schema to send to a model for structured output. Providers require an object at the root, so any other
+    /// schema is wrapped as the field `value` of an object.
     pub fn for_model(&self) -> Arc<Value> {
         if self.is_object() { self.json.clone() } else { Arc::new(self.inside("value", |schema| schema)) }
     }
 
-    /// The matching value in a reply to [`Self::for_model`].
+    /// Finds the matching value in a model's reply, and undoes the wrapping that [`Self::for_model`] added.
     pub fn read_reply(&self, text: &str) -> Result<Value, String> {
         let found = find_json(text, |mut value| {
             if !self.is_object() && value.as_object().is_some_and(|fields| fields.keys().eq(["value"])) {
@@ -56,10 +57,10 @@ impl Schema {
         found.or_else(|reason| self.as_plain_text(text.trim()).filter(|_| is_prose).ok_or(reason))
     }
 
-    /// The schema of an object whose one field `key` is `shape` of this schema.
+    /// Wraps this schema in that of an object with the one field `key`. `shape` turns this schema into the field's.
     pub fn inside(&self, key: &str, shape: impl FnOnce(Value) -> Value) -> Value {
         let mut inner = (*self.json).clone();
-        // References start at the root, so what they point to moves there.
+        // A `$ref` is resolved from the root, so the definitions move to the new root.
         let moved =
             ["$schema", "$defs", "definitions"].map(|key| Some((key, inner.as_object_mut()?.shift_remove(key)?)));
         let mut outer = json!({ "type": "object", "properties": { key: shape(inner) }, "required": [key] });
@@ -69,13 +70,13 @@ impl Schema {
         outer
     }
 
-    /// A flow's input with its defaults filled in, if it then matches.
+    /// Fills in the defaults of a flow's input, and validates the result.
     pub fn complete(&self, input: &Data) -> Result<Data, String> {
         let mut value = match &**input {
             Value::Null if self.json.get("default").is_some() => self.json["default"].clone(),
             Value::Null if self.is_object() => Map::new().into(),
             Value::String(text) if !self.validator.is_valid(input) => match self.only_text_field() {
-                // Text that starts as an object is one, or a slip that must be reported.
+                // Text that starts with `{` is meant as an object, so a typo in it must be reported.
                 Some(key) if !text.trim_start().starts_with('{') => json!({ key: text }),
                 _ => super::from_json_or_text(text),
             },
@@ -86,7 +87,7 @@ impl Schema {
         Ok(value.into())
     }
 
-    /// The one field that an object requires, if that is text: a text alone then stands for the object.
+    /// The name of the object's only required field, if that is a string. Plain text as input then fills the field.
     fn only_text_field(&self) -> Option<&str> {
         let [key] = &self.follow(&self.json)["required"].as_array()?[..] else { return None };
         key.as_str().filter(|key| self.property(key).is_some_and(|field| field["type"] == "string"))
@@ -101,7 +102,8 @@ impl Schema {
         Some(self.follow(self.follow(&self.json).get("properties")?.get(key)?))
     }
 
-    /// `around` are the schemas of the defaults that `value` is inside: a recursive one would go on for ever.
+    /// Adds the schema's defaults for the fields that `value` lacks, at every depth. `around` holds the schemas whose
+    /// defaults enclose `value`, so that a recursive schema is not expanded for ever.
     fn fill_defaults(&self, schema: &Value, value: &mut Value, around: &[*const Value]) {
         let schema = self.follow(schema);
         match value {
@@ -122,6 +124,7 @@ impl Schema {
         }
     }
 
+    /// The target of `schema`'s local `$ref`, or `schema` itself if it has none.
     fn follow<'a>(&'a self, schema: &'a Value) -> &'a Value {
         schema["$ref"].as_str().and_then(|target| self.json.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
     }

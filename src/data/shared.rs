@@ -1,4 +1,4 @@
-//! A JSON value that is shared rather than copied.
+//! [`Data`], a JSON value that is shared rather than copied, and helpers that convert values to and from text.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,13 +17,13 @@ use crate::limits::{VALUE_DEPTH, VALUE_MIB};
 pub struct Data(Yoke<&'static Value, Arc<Value>>);
 
 impl Data {
-    /// A value that a run has put together, unless it is past the limits on depth and size.
+    /// Wraps a value that a run has built. Fails if the value is over the limit on depth or size.
     pub(crate) fn built(value: Value) -> Result<Self, String> {
         measure(&value, 0, &mut (VALUE_MIB << 20))?;
         Ok(value.into())
     }
 
-    /// The values as one array.
+    /// Collects `items` into one array. Fails if the array is over the limit on depth or size.
     pub(crate) fn array(items: impl IntoIterator<Item = Self>) -> Result<Self, String> {
         let mut room = VALUE_MIB << 20;
         let items = items.into_iter().map(|item| measure(&item, 1, &mut room).map(|()| item.into_value()));
@@ -39,7 +39,7 @@ impl Data {
         self.0.try_map_project_cloned(|value, _| value.get(index).ok_or(())).map(Self).ok()
     }
 
-    /// Whether both are the very same value, not just equal ones.
+    /// Whether both point to the same value in memory. Equal copies do not count.
     pub(crate) fn is(&self, other: &Self) -> bool {
         std::ptr::eq::<Value>(&**self, &**other)
     }
@@ -53,13 +53,15 @@ impl Data {
         }
     }
 
-    /// The value as a `T`. JSON text of a `T`, as models and commands write it, will do too.
+    /// Deserialises the value as a `T`. A string that holds a `T` as JSON is accepted too, since models and commands
+    /// return text.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         T::deserialize(&**self)
             .or_else(|error| self.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error))
     }
 }
 
+/// Checks `value` against the limits on depth and size. Its size in bytes is subtracted from `room`.
 fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<(), String> {
     if depth > VALUE_DEPTH {
         return Err(format!("a value is nested deeper than the limit of {VALUE_DEPTH}"));
@@ -83,17 +85,17 @@ pub(crate) fn as_indented_text(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("{value:#}"), String::from)
 }
 
-/// `12.0` and `1.2E+03` are whole numbers too, as far as a float is exact.
+/// Converts a float such as `12.0` or `1.2E+03` to an integer, if it is whole and small enough to be exact.
 pub(crate) fn whole_number(float: f64) -> Option<Value> {
     (float.fract() == 0.0 && float.abs() < 1e15).then(|| (float as i64).into())
 }
 
-/// The JSON that `text` spells, or else the text.
+/// Parses `text` as JSON, or keeps it as a string if it is not JSON.
 pub(crate) fn from_json_or_text(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }
 
-/// `a number (3)`
+/// The value's type and an excerpt of it, for a message: `a number (3)`.
 pub(crate) fn described(value: &Value) -> String {
     match value {
         Value::Null => "null".into(),

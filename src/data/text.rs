@@ -1,9 +1,9 @@
-//! Text for people: near names, excerpts and harmless control characters.
+//! Helpers for messages: spelling suggestions, lists, excerpts, counts, durations and escaping for a terminal.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
-/// The candidate that `wrong` is most likely a slip for.
+/// The candidate that `wrong` is most likely a typo of, if any is close enough.
 pub(crate) fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let allowed = (wrong.chars().count() / 3).clamp(1, 4);
@@ -12,7 +12,8 @@ pub(crate) fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a 
     scored.filter(|(distance, _)| *distance <= allowed).min().map(|(_, name)| name)
 }
 
-/// "did you mean" for a slip, or else a list of the `plural` that there are.
+/// Help for an unknown name: "did you mean" if a candidate is close, or else a list of the candidates. `plural` says
+/// what they are, such as "fields".
 pub(crate) fn suggest<'a>(wrong: &str, plural: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let candidates: Vec<_> = candidates.into_iter().collect();
     match nearest(wrong, candidates.iter().copied()) {
@@ -27,17 +28,18 @@ pub(crate) fn list(names: &[impl AsRef<str>]) -> String {
     shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
 }
 
-/// The start of `text`, at most `chars` long.
+/// The first `chars` characters of `text`, followed by an ellipsis if it was cut.
 pub(crate) fn excerpt(text: &str, chars: usize) -> Cow<'_, str> {
     text.char_indices().nth(chars).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }
 
-/// "1 call", "2 calls".
+/// A number with its noun, in the singular or the plural: "1 call", "2 calls".
 pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `text` with all that a terminal would obey, or that would reorder or hide it, spelt out.
+/// Makes `text` safe to print. It escapes the control characters that a terminal would act on, and the Unicode
+/// characters that reorder or hide text.
 pub(crate) fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
@@ -51,7 +53,7 @@ pub(crate) fn inert(text: &str) -> String {
     shown
 }
 
-/// `12 ms`, `3.4 s`, `2 min 5 s`
+/// Formats a duration for a person: `12 ms`, `3.4 s` or `2 min 5 s`.
 pub(crate) fn duration(time: Duration) -> String {
     match time.as_secs() {
         0 => format!("{} ms", time.as_millis()),
