@@ -1,4 +1,4 @@
-//! Mistakes and warnings, shown as a compiler shows them.
+//! Errors and warnings about a flow, shown as a compiler shows them: with the source line and an underline.
 
 use std::fmt;
 use std::ops::Range;
@@ -10,36 +10,37 @@ use super::{Origin, Shape, Source};
 use crate::data::text::{excerpt, inert};
 use crate::limits::with_stack;
 
-/// More than these are not shown.
+/// The most diagnostics that one report shows.
 pub(crate) const MAX_SHOWN: usize = 100;
 
 /// Whether a flow can run in spite of a diagnostic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Severity {
-    /// It cannot.
+    /// The flow cannot run.
     Error,
-    /// It can.
+    /// The flow can still run.
     Warning,
 }
 
-/// One mistake or warning, with its place.
+/// One error or warning, with its position in the source.
 #[derive(Debug, Clone)]
 pub struct Diagnostic {
     /// Whether it stops the flow.
     pub severity: Severity,
     /// What is wrong.
     pub message: String,
-    /// How to mend it.
+    /// How to fix it.
     pub help: Option<String>,
     pub(crate) note: Option<String>,
     pub(crate) place: Option<Box<Place>>,
 }
 
+/// What a diagnostic points at: a range of bytes, or a field whose position is looked up when it is needed.
 #[derive(Debug, Clone)]
 pub(crate) enum Place {
     Span(Arc<Source>, Range<usize>),
-    /// Within the object at `origin`, at `field` (keys joined by `/`), and there at the text `word`.
-    /// `path` stands in for a flow that no file holds.
+    /// The `field` (keys joined by `/`) of the object at `origin`, narrowed to the text `word` if that is given. The
+    /// node's `path` is shown instead when the flow did not come from a file.
     Field {
         origin: Origin,
         path: String,
@@ -74,14 +75,14 @@ impl Diagnostic {
         self
     }
 
-    /// The file's name, line and column, from 1.
+    /// The file's name, and the line and column, both counted from 1.
     pub fn position(&self) -> Option<(&str, usize, usize)> {
         let (source, span) = self.place.as_ref()?.locate()?;
         let (line, column) = source.line_and_column(span.start);
         Some((&source.name, line, column))
     }
 
-    /// `file:line:column: message`
+    /// The diagnostic as `file:line:column: message`, or the message alone if it has no position.
     pub(crate) fn in_one_line(&self) -> String {
         self.position()
             .map_or(self.message.clone(), |(file, line, column)| format!("{file}:{line}:{column}: {}", self.message))
@@ -128,7 +129,7 @@ impl Place {
             return Some((source, *offset..*offset));
         };
         let mut key_span = None;
-        // The way may end early: a field may be missing, or spelt in another way.
+        // A field may be missing or spelt differently in the file. The deepest key that was found is used then.
         for key in if field.is_empty() { "agent" } else { field }.split('/') {
             (tree, key_span) = match (&tree.shape, tree.entry(key), key.parse::<usize>()) {
                 (_, Some(entry), _) => (&entry.value, Some(entry.key_span.clone())),
@@ -164,14 +165,14 @@ impl Diagnostics {
         self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
-    /// In the order of their files and lines.
+    /// Renders the diagnostics in order of file and line. If there are too many, warnings are dropped first.
     pub(crate) fn render(&self, colour: bool) -> String {
         let mut shown: Vec<_> = self.0.iter().collect();
         shown.sort_by_key(|diagnostic| diagnostic.severity == Severity::Warning);
         shown.truncate(MAX_SHOWN);
         shown.sort_by_cached_key(|diagnostic| diagnostic.position());
         let mut parts: Vec<_> = shown.iter().map(|diagnostic| diagnostic.render(colour)).collect();
-        // An agent or a file that is used twice is checked twice.
+        // An agent or a file that is used twice is checked twice, and so reports each problem twice.
         parts.dedup();
         if self.0.len() > MAX_SHOWN {
             parts.push(format!("… and more than these {MAX_SHOWN}"));

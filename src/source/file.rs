@@ -1,4 +1,4 @@
-//! The text that a flow came from.
+//! Reads and decodes source files, parses them as JSON or YAML, and records where in them something was written.
 
 use std::fmt;
 use std::io::{self, Read};
@@ -12,15 +12,15 @@ use serde_json::Value;
 use super::{Diagnostic, Diagnostics, Place, Tree, json, yaml};
 use crate::limits::{FILE_MIB, with_stack};
 
-/// A JSON or YAML text.
+/// The text of a JSON or YAML file, with its name and path.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Source {
-    /// What messages call it: the path as the user wrote it.
+    /// The name that messages show: the path as the user wrote it.
     pub name: String,
-    /// Its absolute path, or one in the working folder for a text that is no file.
+    /// The file's absolute path. A text that came from no file gets a path in the working folder.
     pub path: PathBuf,
     pub text: String,
-    /// Parsed a second time only if a message needs a position.
+    /// The tree with positions. The text is parsed again to fill this only when a message needs a position.
     #[serde(skip)]
     positions: OnceLock<Option<Tree>>,
 }
@@ -35,14 +35,14 @@ impl Source {
         Arc::new(Self { name, path, text, positions: OnceLock::new() })
     }
 
-    /// A folder stands for the flow file in it.
+    /// Reads the file at `path`. If `path` is a folder, reads the `flow.yaml` or `flow.json` in it.
     pub fn read(path: &Path) -> Result<Arc<Self>, Diagnostic> {
         let inside = ["flow.yaml", "flow.json"].map(|name| path.join(name));
         let path = inside.iter().find(|file| file.is_file()).map_or(path, PathBuf::as_path);
         Ok(Self::new(path.display().to_string(), read_text(path).map_err(Diagnostic::error)?))
     }
 
-    /// The folder that its paths are relative to.
+    /// The folder that paths written in this file are relative to.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("."))
     }
@@ -65,7 +65,8 @@ impl Source {
         }
     }
 
-    /// What pasting may have brought in around a syntax error, which the parsers' own words do not name.
+    /// Help for a syntax error that pasting probably caused: a code fence or a no-break space. The parsers' own
+    /// messages name neither.
     fn likely_slip(&self, offset: usize) -> Option<&'static str> {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
         if self.text.trim_start().starts_with("```") {
@@ -75,7 +76,7 @@ impl Source {
         near.any(|line| line.contains('\u{a0}')).then_some("there is a no-break space here; type an ordinary one")
     }
 
-    /// The whole text as one value.
+    /// Parses the text into a plain JSON value, without positions.
     pub fn value(self: &Arc<Self>) -> Result<Value, Diagnostics> {
         let mut problems = Vec::new();
         let value = self.parse()?.into_value(self, &mut problems);
@@ -86,7 +87,7 @@ impl Source {
         self.positions.get_or_init(|| self.parse().ok()).as_ref()
     }
 
-    /// The line and column of a byte, from 1.
+    /// The line and column of the byte at `offset`, both counted from 1.
     pub(super) fn line_and_column(&self, offset: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         (before.matches('\n').count() + 1, before.rsplit('\n').next().map_or(0, |line| line.chars().count()) + 1)
@@ -99,12 +100,12 @@ impl fmt::Debug for Source {
     }
 }
 
-/// A file's text, within the limit on its size.
+/// Reads a file as text. Fails if it is over the limit on a file's size.
 pub(crate) fn read_text(path: &Path) -> Result<String, String> {
     std::fs::File::open(path).and_then(decode).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark, within the limit on a file's size.
+/// Decodes UTF-8, or UTF-16 with a byte-order mark. Fails if the text is over the limit on a file's size.
 pub(crate) fn decode(bytes: impl Read) -> io::Result<String> {
     let mut text = Vec::new();
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
@@ -117,7 +118,7 @@ pub(crate) fn decode(bytes: impl Read) -> io::Result<String> {
     })
 }
 
-/// Where in a file something was written. It is no part of a flow's meaning, so all origins are equal.
+/// Where in a file something was written. All origins compare equal, so that comparing two flows ignores positions.
 #[derive(Debug, Clone, Default)]
 pub struct Origin(pub(crate) Option<(Arc<Source>, usize)>);
 
@@ -131,7 +132,7 @@ impl Origin {
         self.source().map_or_else(|| std::env::current_dir().unwrap_or_default(), |source| source.folder().into())
     }
 
-    /// `file:line:column`.
+    /// The position as `file:line:column`, if the origin is in a file.
     pub(crate) fn position(&self) -> Option<String> {
         let (source, offset) = self.0.as_ref()?;
         let (line, column) = source.line_and_column(*offset);

@@ -1,4 +1,4 @@
-//! JSON with comments and trailing commas.
+//! Parses JSON into a tree with positions. Comments and trailing commas are allowed.
 
 use std::ops::Range;
 
@@ -42,7 +42,8 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
     parsed.value.map(convert).transpose()
 }
 
-/// Counted before the tree is built, in which a value takes a hundred times the room of a digit.
+/// Counts values by scanning tokens, before the tree is built, because a value in the tree can take a hundred times the
+/// memory of its text.
 fn has_too_many_values(text: &str) -> bool {
     let mut scanner = Scanner::new(text, &ScannerOptions::default());
     let tokens = std::iter::from_fn(|| scanner.scan().ok().flatten());

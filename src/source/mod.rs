@@ -1,4 +1,4 @@
-//! Files as text and as trees with positions, and the messages that point into them.
+//! Reads JSON and YAML files into trees that keep positions, and defines the diagnostics that point into them.
 
 mod diagnostic;
 mod file;

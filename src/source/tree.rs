@@ -8,12 +8,14 @@ use serde_json::{Map, Value};
 use super::{Diagnostic, Place, Source};
 use crate::limits::with_stack;
 
+/// A parsed value, with the range of bytes that it covers in its source.
 #[derive(Debug)]
 pub(crate) struct Tree {
     pub span: Range<usize>,
     pub shape: Shape,
 }
 
+/// The contents of a [`Tree`].
 #[derive(Debug)]
 pub(crate) enum Shape {
     Scalar(Value),
@@ -21,6 +23,7 @@ pub(crate) enum Shape {
     Object(Vec<Entry>),
 }
 
+/// One key of an object, and its value.
 #[derive(Debug)]
 pub(crate) struct Entry {
     pub key: String,
@@ -36,7 +39,7 @@ impl Entry {
 }
 
 impl Tree {
-    /// The plain value. Each repeated key is added to `problems`.
+    /// Converts the tree to a plain JSON value. Each repeated key is reported in `problems`.
     pub fn into_value(self, source: &Arc<Source>, problems: &mut Vec<Diagnostic>) -> Value {
         match self.shape {
             Shape::Scalar(value) => value,

@@ -1,4 +1,4 @@
-//! YAML 1.2, with aliases expanded within a budget.
+//! Parses YAML 1.2 into a tree with positions. The expansion of aliases is limited, so a small file cannot fill memory.
 
 use std::fmt;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use super::{Entry, Shape, Tree};
 use crate::limits::{FILE_VALUES, NODE_DEPTH, with_stack};
 
 pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> {
-    // Plain text cannot hold more nodes than bytes, so only aliases can exhaust this.
+    // Without aliases a text has no more nodes than bytes, so this lets aliases add about a million nodes.
     let most = FILE_VALUES.min(text.len() + 1_000_000);
     let budget = serde_saphyr::budget! {
         max_depth: 4 * NODE_DEPTH,
@@ -21,7 +21,8 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         enforce_alias_anchor_ratio: false,
     };
     let options = serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
-    // The parser reads a nested key by a recursion of its own, in which the stack cannot be grown.
+    // The parser recurses into nested keys without calling our code, so `with_stack` cannot grow the stack there. It
+    // gets a large stack from the start.
     match stacker::grow(64 << 20, || serde_saphyr::from_str_with_options::<Spanned<Shape>>(text, options)).map(tree) {
         Ok(Tree { shape: Shape::Scalar(Value::Null), .. }) => Ok(None),
         Ok(tree) => Ok(Some(tree)),
@@ -32,7 +33,7 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
             0..0,
         )),
         Err(error) => {
-            // A syntax error's place is counted only in characters.
+            // The parser gives a syntax error's position only in characters, so convert it to bytes.
             let start = error.location().map_or(0, |location| location.span().offset() as usize);
             let mut characters = text.char_indices().map(|(at, _)| at).skip(start);
             let place = characters.next().unwrap_or(text.len())..characters.next().unwrap_or(text.len());
@@ -57,7 +58,7 @@ fn span(location: Location) -> Range<usize> {
 }
 
 fn tree(spanned: Spanned<Shape>) -> Tree {
-    // The parser gives a list or an object only its first character.
+    // The parser's span for a list or an object covers only its first character. Extend it to the last item.
     let last = match &spanned.value {
         Shape::Array(items) => items.last(),
         Shape::Object(entries) => entries.last().map(|entry| &entry.value),
