@@ -1,4 +1,4 @@
-//! JSON values as MiniJinja sees them, converted only as far as they are read, and its results as JSON.
+//! Converts between JSON values and MiniJinja's. Arrays and objects are converted lazily, as their parts are read.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::data::Data;
 use crate::limits::{EXPRESSION_STEPS, VALUE_DEPTH};
 
-/// The values of `_0`, `_1` and so on.
+/// The context of a rewritten expression: the values of its variables `_0`, `_1` and so on.
 #[derive(Debug)]
 pub(super) struct Variables(pub Vec<Jinja>);
 
@@ -19,7 +19,7 @@ impl Object for Variables {
     }
 }
 
-/// An array or an object.
+/// A JSON array or object whose parts are converted only when MiniJinja reads them.
 #[derive(Debug)]
 struct Lazy {
     data: Data,
@@ -51,7 +51,8 @@ impl Object for Lazy {
     }
 }
 
-/// The value of a name. Before the first try, `attempt` has its fields and yet is false.
+/// Converts the value of the variable `name`. While `attempt.number` is 0, `attempt` counts as false, though its fields
+/// can still be read.
 pub(super) fn variable(name: &str, data: Data) -> Jinja {
     if name == "attempt" && data["number"] == 0 {
         Jinja::from_object(Lazy { data, is_false: true })
@@ -80,7 +81,8 @@ pub(super) fn from_jinja(value: &Jinja) -> Result<Data, String> {
     }
 }
 
-/// `steps` bounds the work: a lazy sequence such as `[x] * n` costs MiniJinja nothing until it is read.
+/// Converts a MiniJinja value to JSON. `steps` bounds the work, because a lazy sequence such as `[x] * n` uses none of
+/// MiniJinja's fuel and is only expanded here.
 fn convert(value: &Jinja, depth: usize, steps: &mut usize) -> Result<Value, String> {
     let cost = 1 + value.as_str().map_or(0, |text| text.len() / 64);
     *steps =

@@ -1,4 +1,6 @@
-//! The filters, tests and functions that expressions have.
+//! The MiniJinja environment: the filters, tests and functions that expressions can use.
+//!
+//! Names that start with `_` are internal. The `rewrite` module inserts them to make an expression strict.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
@@ -12,7 +14,7 @@ use crate::data::find_json;
 use crate::data::text::suggest;
 use crate::limits::EXPRESSION_STEPS;
 
-// MiniJinja cannot list its own, and the checker must know them.
+// MiniJinja cannot list its filters, tests and functions, so they are listed here to report unknown names early.
 #[rustfmt::skip]
 pub(super) const FILTERS: &[&str] = &[
     "abs", "attr", "batch", "bool", "capitalize", "chain", "chunks", "cosine", "count", "d", "default", "dictsort", "e",
@@ -73,6 +75,7 @@ fn described(value: &Value) -> String {
     from_jinja(value).map_or("an undefined value".into(), |data| crate::data::described(&data))
 }
 
+/// Compares two values. Unlike types are an error, where MiniJinja would silently order them by type.
 fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     if left.kind() == right.kind() && !matches!(left.kind(), ValueKind::None | ValueKind::Undefined | ValueKind::Map) {
         // Lists are ordered by the first items that differ.
@@ -95,7 +98,7 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
     Err(invalid(format!("cannot order {} and {}{advice}", described(left), described(right))))
 }
 
-/// Passes on a list that `sort`, `min` or `max` can order, given their arguments.
+/// Runs before `sort`, `min` and `max`, with their arguments. Returns `items` unchanged if they can be ordered.
 fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let attribute = options.peek::<Option<&str>>("attribute")?.and_then(|paths| paths.split(',').next());
     let key = |item: Value| attribute.map_or(item.clone(), |path| reach(item, path).unwrap_or_default());
@@ -106,11 +109,12 @@ fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> 
     Ok(items)
 }
 
-/// Passes on a list whose items all have the attribute that `filter` reads, given its arguments.
+/// Runs before `filter`, with its arguments. Returns `items` unchanged if each has the attribute that `filter` reads.
 fn having(items: Value, filter: &str, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let given: Vec<_> = given.iter().map(Value::as_str).collect();
     let path = match (filter, &given[..]) {
-        // Only the failures of `on_error: collect` have an `error`.
+        // Testing for an attribute is allowed. So is selecting by `error`, which only the failed items of
+        // `on_error: collect` have.
         ("selectattr" | "rejectattr", [_, Some("defined" | "undefined")] | [Some("error")]) => None,
         _ if options.has("default") => None,
         ("selectattr" | "rejectattr" | "groupby", [path, ..]) => *path,
@@ -131,23 +135,24 @@ fn reach(item: Value, path: &str) -> Result<Value, String> {
     })
 }
 
-/// Passes on a value for `tojson`, whose indent costs MiniJinja no fuel.
+/// Runs before `tojson` and rejects a large indent, because MiniJinja's fuel does not limit the cost of indenting.
 fn indentable(value: Value, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let indent = given.first().cloned().or(options.peek("indent")?).and_then(|indent| indent.as_usize());
     if indent > Some(16) { Err(invalid("the limit of an indent is 16")) } else { Ok(value) }
 }
 
-/// A string as it is, anything else as JSON, where MiniJinja would write it as Python does.
+/// Converts a value to text: a string as it is, anything else as JSON. MiniJinja would use Python's notation.
 fn text(value: Value) -> Result<Value, Error> {
     if value.as_str().is_some() { Ok(value) } else { Ok(from_jinja(&value).map_err(invalid)?.to_string().into()) }
 }
 
+/// Reads `parent[key]`, and fails if it is missing. `spelt` is the access as the user wrote it, for the message.
 fn field(parent: &Value, key: &Value, spelt: &str) -> Result<Value, Error> {
     let found = parent.get_item(key).ok().filter(|value| !value.is_undefined());
     found.ok_or_else(|| invalid(missing(spelt, parent, &key.to_string())))
 }
 
-/// Why `spelt` is undefined: `parent` has no `key`.
+/// The message for the access `spelt`, which is undefined because `parent` has no `key`.
 pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
     let cause = match parent.kind() {
         ValueKind::Map => {
@@ -166,7 +171,7 @@ pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
     format!("`{spelt}` is undefined: {cause}")
 }
 
-/// The JSON in a text, code fences or not.
+/// Parses the JSON in a text, even inside a code fence or prose. A value that is not text is returned unchanged.
 fn fromjson(value: Value) -> Result<Value, Error> {
     let Some(text) = value.as_str() else { return Ok(value) };
     let parsed =
@@ -174,7 +179,7 @@ fn fromjson(value: Value) -> Result<Value, Error> {
     Ok(to_jinja(parsed.into()))
 }
 
-/// `{value, count}` for each distinct item, the commonest first, and then the earliest.
+/// `{value, count}` for each distinct item, the commonest first. Ties keep the order of first appearance.
 fn tally(items: Vec<Value>) -> Result<Value, Error> {
     let mut counts = IndexMap::new();
     for item in items {
@@ -186,7 +191,7 @@ fn tally(items: Vec<Value>) -> Result<Value, Error> {
     Ok(counts.into_values().map(|(value, count)| context! { value, count }).collect())
 }
 
-/// The items of the lists in a list. Any other item stays as it is.
+/// Flattens a list by one level. An item that is not a list stays as it is.
 fn flatten(items: Vec<Value>) -> Result<Value, Error> {
     let mut flat = Vec::new();
     for item in items {
@@ -201,7 +206,7 @@ fn flatten(items: Vec<Value>) -> Result<Value, Error> {
     Ok(flat.into())
 }
 
-/// How alike two embeddings are, from -1 to 1.
+/// The cosine similarity of two embeddings, from -1 to 1.
 fn cosine(left: Vec<f64>, right: Vec<f64>) -> Result<f64, Error> {
     if left.len() != right.len() {
         return Err(invalid(format!("`cosine` needs vectors of one length, not {} and {}", left.len(), right.len())));
@@ -211,7 +216,8 @@ fn cosine(left: Vec<f64>, right: Vec<f64>) -> Result<f64, Error> {
     Ok(if lengths == 0.0 { 0.0 } else { dot(&left, &right) / lengths })
 }
 
-/// A list in parts of `size` items, or a text in parts of at most `size` characters, cut at the best break in each.
+/// Splits a list into parts of `size` items, or a text into parts of at most `size` characters. A text is cut at a
+/// paragraph, line, sentence or word break where it can be.
 fn chunks(value: Value, size: usize) -> Result<Value, Error> {
     if size == 0 {
         return Err(invalid("`chunks` needs a size of 1 or more"));

@@ -1,4 +1,6 @@
-//! Expressions and templates: MiniJinja's, made strict, over shared values.
+//! Compiles and evaluates expressions and `{{ }}` templates.
+//!
+//! The language is MiniJinja's, made strict: reading a missing field or ordering unlike types is an error.
 
 mod bridge;
 mod environment;
@@ -19,12 +21,12 @@ use crate::limits::{EXPRESSION_BYTES, EXPRESSION_STEPS};
 #[derive(Debug)]
 pub(crate) struct Expression {
     pub source: String,
-    /// The names that it reads, each once, in the order that [`Self::evaluate`] wants their values.
+    /// The names that the expression reads, each once, in the order that [`Self::evaluate`] takes their values.
     pub reads: Vec<Read>,
     body: Body,
 }
 
-/// A name, with the field that is read from it where that is known.
+/// A name that an expression reads, and the field that it reads from that name, if that is known.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Read {
     pub name: String,
@@ -42,7 +44,7 @@ pub(crate) struct Mistake {
 
 #[derive(Debug)]
 enum Body {
-    /// A name and fields of it: the usual case, which needs no engine.
+    /// A plain path such as `input.a.b`, held as its fields. This usual case is evaluated without MiniJinja.
     Path(Vec<String>),
     Program(minijinja::Expression<'static, 'static>),
 }
@@ -58,11 +60,11 @@ impl Expression {
             let help = source.contains("{{").then(|| "this is an expression already: leave out the `{{ }}`".into());
             mistake(format!("invalid expression: {}", error.detail().unwrap_or("it cannot be parsed")), help)
         };
-        // Each byte may be a level of the parser's recursion.
+        // The parser may recurse once for each byte, so the stack that it needs grows with the source.
         stacker::maybe_grow((1 << 20) + source.len() * (32 << 10), 48 << 20, || {
             let tree = parse_expr(source).map_err(invalid)?;
             let (program, reads) = rewrite::strict(&tree)?;
-            // `null` looks like a name, and reads none.
+            // `null` parses as a name but reads nothing, so it cannot be evaluated as a path.
             let body = match rewrite::path(&tree).filter(|_| !reads.is_empty()) {
                 Some(fields) => Body::Path(fields),
                 None => Body::Program(environment::get().compile_expression_owned(program).map_err(invalid)?),
@@ -71,7 +73,8 @@ impl Expression {
         })
     }
 
-    /// `values` gives the value of each of [`Self::reads`]: of the step for `steps.NAME`, else of the name.
+    /// Evaluates the expression. `values` has one value for each of [`Self::reads`]: the step's value for `steps.NAME`,
+    /// and otherwise the value of the name.
     pub fn evaluate(&self, mut values: impl Iterator<Item = Data>) -> Result<Data, String> {
         match &self.body {
             Body::Path(fields) => {

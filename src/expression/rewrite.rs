@@ -1,7 +1,7 @@
-//! Writes an expression out again with checks that MiniJinja lacks, and notes what it reads.
+//! Rewrites a parsed expression as MiniJinja source with added checks, and records which names it reads.
 //!
-//! A missing field becomes an error where it is read, `<` and its kin become tests that refuse unlike types,
-//! and each name becomes `_N`, the Nth read, so that nothing else of a scope need be looked at.
+//! A missing field becomes an error where it is read. `<`, `<=`, `>` and `>=` become tests that reject unlike types.
+//! Each name becomes `_N`, the Nth read, so that evaluation needs only those values and not the whole scope.
 
 use minijinja::machinery::ast::{BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
@@ -9,16 +9,17 @@ use super::environment::{FILTERS, FUNCTIONS, TESTS};
 use super::{Mistake, Read};
 use crate::data::text::nearest;
 
-/// These would write a value that is no string as Python does.
+/// Filters that would turn a non-string into text in Python's notation. Their input is converted to JSON text first.
 const TEXT_FILTERS: [&str; 8] = ["capitalize", "e", "escape", "lower", "replace", "title", "trim", "upper"];
 
+/// The rewritten source of `tree`, and the names that it reads.
 pub(super) fn strict(tree: &Expr<'_>) -> Result<(String, Vec<Read>), Mistake> {
     let mut writer = Writer::default();
     let program = writer.write(tree);
     writer.mistake.map_or(Ok((program, writer.reads)), Err)
 }
 
-/// The fields of `name.a.b`, less the step's name in `steps.NAME`.
+/// The fields `a` and `b`, if `tree` is a plain path such as `name.a.b` or `steps.NAME.a.b`.
 pub(super) fn path(tree: &Expr<'_>) -> Option<Vec<String>> {
     match (tree, access(tree)) {
         (Expr::Var(_), _) => Some(Vec::new()),
@@ -28,7 +29,7 @@ pub(super) fn path(tree: &Expr<'_>) -> Option<Vec<String>> {
     }
 }
 
-/// `parent.field` or `parent["field"]`.
+/// The parent and the field, if `tree` is `parent.field` or `parent["field"]`.
 fn access<'a, 'b>(tree: &'a Expr<'b>) -> Option<(&'a Expr<'b>, &'a str)> {
     match tree {
         Expr::GetAttr(attribute) => Some((&attribute.expr, attribute.name)),
@@ -51,6 +52,7 @@ fn spelt(tree: &Expr<'_>) -> String {
     }
 }
 
+/// Writes the rewritten source, and collects the names that it reads and the first mistake.
 #[derive(Default)]
 struct Writer {
     reads: Vec<Read>,
@@ -60,7 +62,8 @@ struct Writer {
 impl Writer {
     fn write(&mut self, tree: &Expr<'_>) -> String {
         let written = self.write_unbounded(tree);
-        // The middle of a comparison and the arguments of some filters are written twice, which nesting compounds.
+        // The middle operand of `a < b < c` and the arguments of some filters are written twice, so nesting them makes
+        // the output grow exponentially.
         if written.len() > 100 * crate::limits::EXPRESSION_BYTES {
             self.fail("these comparisons or filters are nested too deep".into(), None, "");
             return "none".into();
@@ -95,7 +98,7 @@ impl Writer {
             }
             Expr::BinOp(binary) => {
                 let operator = operator(&binary.op);
-                // Brackets around each link of a long chain would pass the parser's limit on depth.
+                // Brackets around each operation of a long chain would exceed the parser's limit on depth.
                 let chained = matches!(&binary.left, Expr::BinOp(left) if self::operator(&left.op) == operator && ["+", "~", "and", "or"].contains(&operator));
                 let left = if chained { self.write(&binary.left) } else { self.operand(&binary.left) };
                 let text = if operator == "~" { "|_text" } else { "" };
@@ -173,7 +176,8 @@ impl Writer {
         }
     }
 
-    /// What a filter or a test applies to. Some of them are there to handle a missing field.
+    /// Writes the value that a filter or a test applies to. `may_be_missing` is for those, such as `default` and
+    /// `defined`, whose purpose is to handle a missing field.
     fn subject(&mut self, tree: &Expr<'_>, may_be_missing: bool) -> String {
         match tree {
             Expr::GetAttr(_) | Expr::GetItem(_) => self.field(tree, !may_be_missing),
@@ -215,7 +219,7 @@ impl Writer {
         format!("[{}]", items.iter().map(|item| self.write(item)).collect::<Vec<_>>().join(", "))
     }
 
-    /// `filter`, unless it is empty, is applied to each that has no name.
+    /// Writes a call's arguments. `filter`, unless it is empty, is appended to each positional argument.
     fn arguments(&mut self, arguments: &[CallArg<'_>], filter: &str) -> String {
         let written = arguments.iter().map(|argument| match argument {
             CallArg::Pos(value) if !filter.is_empty() => format!("{}{filter}", self.operand(value)),
@@ -239,7 +243,7 @@ impl Writer {
     }
 }
 
-/// The filters that go before `filter`, to make it strict. `written` are its arguments as they are written out.
+/// The checking filter to insert before `filter`, if it needs one. `written` is the source of its `arguments`.
 fn guard(filter: &str, arguments: &[CallArg<'_>], written: &str) -> String {
     let takes_text = |name: &str| TEXT_FILTERS.contains(&name);
     match (filter, arguments) {

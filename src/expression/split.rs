@@ -26,7 +26,7 @@ pub(crate) fn split(mut template: &str) -> Result<Vec<Piece<'_>>, Mistake> {
     Ok(pieces)
 }
 
-/// Where the `}}` is that no string or map of the expression holds.
+/// The offset of the `}}` that ends an expression. Braces within its strings and maps are skipped.
 fn closing(inside: &str) -> Option<usize> {
     let (mut quote, mut depth) = (None, 0_usize);
     let mut bytes = inside.bytes().enumerate();

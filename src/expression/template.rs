@@ -1,4 +1,4 @@
-//! Expressions whose names the checker has resolved, and the texts and JSON that hold them.
+//! Text and JSON templates, and the expressions in them, after the checker has resolved each name to a variable.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::Expression;
 use crate::data::{Data, as_text};
 use crate::limits::FILE_MIB;
 
-/// Where a named node's value is kept.
+/// The index under which a named node's value is kept during a run.
 pub(crate) type Slot = usize;
 
 /// What a name in an expression refers to.
@@ -18,7 +18,7 @@ pub(crate) enum Variable {
     Previous,
     Item,
     Index,
-    /// With the field that is read, if just one is.
+    /// `attempt`, with the field that is read from it, if that is known.
     Attempt(Option<String>),
     Output,
     State,
@@ -27,9 +27,10 @@ pub(crate) enum Variable {
     Steps(Vec<(String, Slot)>),
 }
 
+/// Gives the current value of a variable.
 pub(crate) type Lookup<'a> = &'a dyn Fn(&Variable) -> Data;
 
-/// An expression, and the variable behind each of its reads.
+/// An expression with its names resolved: one variable for each name that it reads.
 #[derive(Debug)]
 pub(crate) struct Bound {
     pub expression: Arc<Expression>,
@@ -75,7 +76,7 @@ impl Template {
         self.0.iter().flat_map(|part| if let Part::Value(bound) = part { &bound.variables[..] } else { &[] })
     }
 
-    /// What it starts with whatever the data.
+    /// The literal text before the template's first expression.
     pub fn literal_start(&self) -> &str {
         if let Some(Part::Text(text)) = self.0.first() { text } else { "" }
     }
