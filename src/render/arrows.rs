@@ -1,4 +1,4 @@
-//! Arrows and their labels, in SVG.
+//! Writes the SVG for arrows and their labels, along the routes that the layout chose.
 
 use std::fmt::Write;
 
@@ -7,7 +7,7 @@ use super::figure::{End, Link, Style};
 use super::layout::{ArrowPath, Point};
 use super::theme::{FAINT, INK, LINE, MUTED, PAPER};
 
-/// `sides` are where it arrives and leaves, if it is a loop.
+/// The SVG for one arrow. `arrival` and `departure` are used only by a loop: they are where it meets its parts' sides.
 pub(super) fn arrow(link: &Link, way: &ArrowPath, [arrival, departure]: [Point; 2]) -> String {
     let ((first_x, top, _), (last_x, bottom, _)) = (way.stretches[0], way.stretches[way.stretches.len() - 1]);
     let (side, is_loop) = (way.side, way.side != 0.0);
@@ -23,7 +23,7 @@ pub(super) fn arrow(link: &Link, way: &ArrowPath, [arrival, departure]: [Point; 
     let count = way.stretches.len() - usize::from(link.from == link.to);
     for (index, pair) in way.stretches[..count].windows(2).enumerate() {
         let ((x, _, mut from), (next_x, mut to, _)) = (pair[0], pair[1]);
-        // A head needs a straight end to sit on.
+        // Leave a straight piece at each end that has an arrowhead.
         from += if index == 0 && link.style == Style::Mutual { 7.0 } else { 0.0 };
         to -= if index + 2 == count && has_head && !is_loop { 7.0 } else { 0.0 };
         let middle = (from + to) / 2.0;

@@ -1,4 +1,4 @@
-//! The words of a card or of a frame's heading, set in SVG.
+//! Measures, wraps and writes as SVG the caption of a node: its icon, title, detail, tags and run summary.
 
 use std::fmt::Write;
 
@@ -21,7 +21,8 @@ const FACTS: Font = Font { size: 11.0, is_bold: true };
 pub(super) const BODY: Font = Font { size: 11.5, is_bold: false };
 const SMALL: Font = Font { size: 10.5, is_bold: false };
 
-/// The advances of printable ASCII in hundredths of the size, which Liberation Sans, Arial and Helvetica share.
+/// The widths of printable ASCII characters, in hundredths of the font size. Liberation Sans, Arial and Helvetica share
+/// them.
 const ADVANCES: [u8; 95] = [
     28, 28, 35, 56, 56, 89, 67, 19, 33, 33, 39, 58, 28, 33, 28, 28, 56, 56, 56, 56, 56, 56, 56, 56, 56, 56, 28, 28, 58,
     58, 58, 56, 102, 67, 67, 72, 72, 67, 61, 78, 72, 28, 50, 67, 56, 83, 72, 78, 67, 78, 72, 67, 61, 72, 67, 94, 67,
@@ -41,7 +42,7 @@ impl Font {
         (ems * self.size * if self.is_bold { 1.1 } else { 1.0 }).ceil()
     }
 
-    /// `text` in `most` lines of `width`, with an ellipsis if it does not fit.
+    /// Wraps `text` into at most `most` lines of `width`, ending with an ellipsis if it does not fit.
     pub fn wrap(self, mut text: &str, width: f64, most: usize) -> Vec<String> {
         let mut lines = Vec::new();
         while !text.is_empty() && lines.len() < most {
@@ -65,7 +66,7 @@ impl Font {
         self.wrap(text, width, 1).concat()
     }
 
-    /// An element whose baseline starts at `x`, `y`.
+    /// An SVG `<text>` element whose baseline starts at `x`, `y`.
     pub fn text(self, class: &str, text: &str, x: f64, y: f64, fill: &str) -> String {
         let (size, weight, text) = (self.size, if self.is_bold { r#" font-weight="bold""# } else { "" }, escape(text));
         format!(r#"<text class="{class}" x="{x}" y="{y}" font-size="{size}"{weight} fill="{fill}">{text}</text>"#)
@@ -77,7 +78,7 @@ pub(super) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// With its top left corner at the origin.
+/// A caption's SVG and size. Its top left corner is at the origin.
 pub(super) struct Caption {
     pub svg: String,
     pub width: f64,
@@ -85,7 +86,7 @@ pub(super) struct Caption {
 }
 
 impl Caption {
-    /// It is no wider than `most`.
+    /// Lays out the caption of `figure` to fit the width `most`.
     pub fn new(figure: &Figure, most: f64) -> Self {
         let (hue, is_frame, room) = (figure.hue(), !figure.parts.is_empty(), most - 2.0 * PADDING);
         let (top, icon) = (if is_frame { 5.0 } else { 8.0 }, figure.icon());

@@ -1,27 +1,28 @@
-//! What there is to show of a flow, in any format.
+//! [`Figure`], the description of a diagram that every format is written from: nodes, arrows and a run's results.
 
 use std::time::Duration;
 
 use crate::data::text::{duration, inert};
 use crate::model::Usage;
 
-/// A node, or an arrangement of nodes. Its texts are single lines of bounded length.
+/// One node of a diagram, with the nodes and arrows inside it. Its texts are single lines of bounded length.
 #[derive(Default)]
 pub(crate) struct Figure {
-    /// Without loop counters. Empty for what is no node.
+    /// The node's path, without loop counters. It is empty for a figure that is not a node of the flow, such as a hub.
     pub(super) path: String,
     pub(super) kind: Kind,
     pub(super) agent: String,
     pub(super) name: Option<String>,
-    /// Its description, or else its instruction or what steers it.
+    /// The node's description, or else its instruction or its main setting.
     pub(super) detail: String,
-    /// Its wrappers and tools.
+    /// The node's wrappers and tools.
     pub(super) tags: Vec<Tag>,
     pub(super) parts: Vec<Figure>,
     pub(super) links: Vec<Link>,
     pub(super) visit: Visit,
 }
 
+/// The category of a figure, which decides its colour, its icon and how its arrows are treated.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Kind {
     Model,
@@ -30,7 +31,7 @@ pub(super) enum Kind {
     #[default]
     Value,
     Judge,
-    /// What the checker could not resolve.
+    /// A node that the checker could not resolve.
     Unknown,
     /// Where a swarm's hand-offs meet.
     Hub,
@@ -45,6 +46,7 @@ pub(super) enum Kind {
     Nested,
 }
 
+/// A short badge on a node, such as `retry 3`.
 pub(super) struct Tag {
     pub text: String,
     pub needs_person: bool,
@@ -56,10 +58,11 @@ pub(super) struct Link {
     pub to: End,
     pub label: String,
     pub style: Style,
-    /// Whether a run went along it; `None` if no run is shown.
+    /// Whether the run followed this arrow; `None` if no run is shown.
     pub is_taken: Option<bool>,
 }
 
+/// One end of an arrow: the figure's entry, one of its parts by index, or its exit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum End {
     Start,
@@ -70,9 +73,9 @@ pub(super) enum End {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
     Plain,
-    /// There and back.
+    /// An arrow with a head at both ends.
     Mutual,
-    /// After a failure.
+    /// An arrow that is followed after a failure.
     Dashed,
 }
 
@@ -87,14 +90,14 @@ pub(super) struct Visit {
     pub usage: Usage,
 }
 
-/// Where a node ran more than once, the last of these that applies.
+/// How a run left a node. If the node ran more than once, it gets the latest variant in this list that applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Status {
     Unreached,
     Skipped,
     Failed,
     Succeeded,
-    /// It began, and was cancelled or still runs.
+    /// The node began, and was cancelled or is still running.
     Unfinished,
     Waiting,
 }
@@ -104,7 +107,7 @@ impl Figure {
         self.name.as_deref().unwrap_or(&self.agent)
     }
 
-    /// `draft (writer)`
+    /// The node's name and agent, as in `draft (writer)`, or the agent alone if it has no other name.
     pub(super) fn label(&self) -> String {
         match &self.name {
             Some(name) if *name != self.agent => format!("{name} ({})", self.agent),
@@ -112,7 +115,8 @@ impl Figure {
         }
     }
 
-    /// Whether its parts are drawn with no frame, because it has nothing of its own to say.
+    /// Whether the parts are drawn without a frame: in a sequence or fallback that has no name, detail, tags or totals
+    /// to show.
     pub(super) fn is_bare(&self) -> bool {
         let is_silent = self.name.is_none() && self.detail.is_empty() && self.tags.is_empty();
         let has_totals = self.path == "/flow" && self.visit.status.is_some();
@@ -123,7 +127,7 @@ impl Figure {
         self.tags.iter().map(|tag| &*tag.text).collect::<Vec<_>>().join(" · ")
     }
 
-    /// How many figures this is.
+    /// The number of figures in this one, itself included.
     pub(super) fn size(&self) -> usize {
         1 + self.parts.iter().map(Self::size).sum::<usize>()
     }
@@ -144,7 +148,7 @@ impl Visit {
         self.status > Some(Status::Skipped)
     }
 
-    /// `3 runs · 1.2 s · 4 calls · $0.0021`; empty where there is nothing to tell.
+    /// A line such as `3 runs · 1.2 s · 4 calls · $0.0021`. It is empty if there is nothing to report.
     pub fn summary(&self) -> String {
         let status = match self.status {
             Some(Status::Skipped) => return "skipped".into(),
@@ -165,7 +169,7 @@ impl Visit {
     }
 }
 
-/// The start of `text`, as one line that holds nothing a terminal would obey or XML forbids.
+/// The start of `text` as one line, without terminal control characters or characters that XML forbids.
 pub(super) fn one_line(text: &str) -> String {
     let start = crate::data::text::excerpt(text.trim(), 160);
     inert(&start.split_whitespace().collect::<Vec<_>>().join(" ")).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")

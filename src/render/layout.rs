@@ -1,4 +1,5 @@
-//! Places a figure's parts in rows from the top down, and finds each arrow a way between them.
+//! Lays out one figure as a layered graph: places its parts in rows from the top down, and routes the arrows between
+//! them.
 
 mod layers;
 mod ranks;
@@ -11,7 +12,8 @@ use routes::{Arrow, MARGIN, Route};
 
 pub(super) type Point = (f64, f64);
 
-/// The room that something takes, about the point where arrows enter it. They leave straight below that.
+/// The size of a box, measured from the point on its top edge where arrows enter. Arrows leave straight below that
+/// point.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     pub left: f64,
@@ -19,27 +21,28 @@ pub(super) struct Extent {
     pub height: f64,
 }
 
+/// The positions of a figure's parts and arrows, relative to the figure's start.
 pub(super) struct Layout {
-    /// About the start.
+    /// The size of the whole layout.
     pub extent: Extent,
-    /// Where each part is entered.
+    /// The point at which arrows enter each part.
     pub parts: Vec<Point>,
     pub ways: Vec<ArrowPath>,
 }
 
-/// An arrow's way, from the top down whichever way it points.
+/// The route of an arrow. It is listed from the top down, even if the arrow points up.
 #[derive(Default)]
 pub(super) struct ArrowPath {
-    /// A loop leads back up, and starts and ends beside its parts: 1 on their right, -1 on their left. Else 0.
+    /// For a loop, which leads back up beside its parts: 1 if it runs on their right, -1 on their left. Otherwise 0.
     pub side: f64,
-    /// Straight stretches, each an x, a top and a bottom, which curves join.
+    /// The vertical segments, each as `(x, top, bottom)`. Curves join them.
     pub stretches: Vec<(f64, f64, f64)>,
     /// The centre of its label.
     pub label: Point,
 }
 
-/// `labels` has the width and height of each link's. A bare figure has no room above its first part.
-/// `segments` counts those of the whole picture.
+/// Lays out `parts` and `links`. `labels` has the width and height of each link's label. With `is_bare`, no gap is left
+/// above the first part. `segments` is the whole picture's running count of arrow segments, which is limited.
 pub(super) fn lay_out(
     parts: &[Extent],
     links: &[Link],
@@ -67,7 +70,7 @@ pub(super) fn lay_out(
         routes::arrange(&[parts, &[Extent::default(); 2]].concat(), &rows, &arrows.collect::<Vec<_>>());
 
     let x = |(cell, offset): (usize, f64)| (layers.cells[cell].x + offset - layers.cells[start].x).round();
-    // Arrows that travel far sideways get more room to do it in.
+    // The gap below a row grows when an arrow has to move far sideways within it.
     let mut gaps = vec![24.0_f64; heights.len()];
     for pair in routes.iter().flat_map(|route| route.cells.windows(2)) {
         let gap = &mut gaps[layers.cells[pair[0].0].row];

@@ -1,4 +1,5 @@
-//! Flows and runs, drawn. An [`outline`] says what to show, and each format is written from that.
+//! Draws flows and runs as text, SVG, PNG, Mermaid or DOT. [`outline`] turns a checked flow into a [`Figure`], [`mark`]
+//! adds what a run did, and each format is written from the figure.
 
 mod arrows;
 mod calls;
@@ -19,7 +20,7 @@ pub(crate) use figure::Figure;
 pub(crate) use outline::outline;
 pub(crate) use visits::mark;
 
-/// A flow as SVG, or the limit that it is over. Each node is a `<g class="node" data-path="…">`.
+/// Draws a flow as SVG, or fails if it is too large. Each node is a `<g class="node" data-path="…">`.
 #[cfg(feature = "server")]
 pub(crate) fn svg(root: &crate::check::tree::Step) -> Result<String, String> {
     outline(root).to_svg()

@@ -1,4 +1,4 @@
-//! A checked tree as figures: each node's parts, and the arrows between them.
+//! Turns a checked flow into a [`Figure`]: each node's parts, and the arrows between them.
 
 mod graph;
 mod words;
@@ -41,6 +41,7 @@ fn wrapped(node: &Node, mut figure: Figure, path: &str) -> Figure {
     }
 }
 
+/// Completes `figure` with the kind, parts and arrows of `node`, which is not a wrapper.
 fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
     let mut parts: Vec<_> = node.parts().into_iter().map(|(end, part)| step(part, format!("{path}{end}"))).collect();
     let (kind, links) = match node {
@@ -84,7 +85,8 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
     Figure { kind, links: if parts.is_empty() { vec![] } else { links }, parts, ..figure }
 }
 
-/// The figure of a judge that is no step. `keyword` names one that is an expression.
+/// The figure of a judge that is criteria or an expression; a judge that is a flow is already one of the parts.
+/// `keyword` is the title for an expression.
 fn judge(judge: &Judge, keyword: &str, path: &str) -> Option<Figure> {
     let (path, agent, detail) = match judge {
         Judge::Flow(_) => return None,
@@ -94,11 +96,13 @@ fn judge(judge: &Judge, keyword: &str, path: &str) -> Option<Figure> {
     Some(Figure { path, kind: Kind::Judge, agent: agent.into(), detail: one_line(&detail), ..Figure::default() })
 }
 
+/// Arrows that lead through `length` parts, one after another.
 fn chain(length: usize) -> Vec<Link> {
     let parts = (0..length).map(Part);
     [Start].into_iter().chain(parts.clone()).zip(parts.chain([Finish])).map(|(from, to)| Link::new(from, to)).collect()
 }
 
+/// Arrows from the start to each of `width` parts, and from each to the finish.
 fn fan(width: usize) -> Vec<Link> {
     (0..width).flat_map(|index| [Link::new(Start, Part(index)), Link::new(Part(index), Finish)]).collect()
 }

@@ -1,4 +1,4 @@
-//! The SVG as pixels.
+//! Renders a figure as PNG, by rasterising its SVG with the built-in fonts.
 
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::fontdb::Database;
@@ -11,10 +11,10 @@ const FONTS: [&[u8]; 2] =
     [include_bytes!("fonts/LiberationSans-Regular.ttf"), include_bytes!("fonts/LiberationSans-Bold.ttf")];
 
 impl Figure {
-    /// At two pixels a unit, or one where that would be too large.
+    /// Renders at twice the SVG's size, or at its own size if that would be over the limit on pixels.
     pub fn to_png(&self) -> Result<Vec<u8>, String> {
         let svg = self.to_svg()?;
-        // The built-in font has Latin, Greek and Cyrillic. Other scripts need the machine's.
+        // The built-in font covers Latin, Greek and Cyrillic. Other scripts need the system's fonts.
         let needs_more = svg.chars().any(|character| character > '\u{4ff}' && character != '…');
         let fonts = FontdbResolver::new(move || {
             let mut fonts = Database::new();
@@ -25,7 +25,7 @@ impl Figure {
             fonts
         });
         let failed = |cause: &dyn std::fmt::Display| format!("cannot draw the PNG: {cause}");
-        // resvg recurses through the nested groups.
+        // resvg recurses through nested groups, so a deep flow needs a large stack.
         stacker::grow(64 << 20, || {
             let resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
             let tree = Tree::from_str(&svg, &Options::default(), &resolvers).map_err(|error| failed(&error))?;

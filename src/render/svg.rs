@@ -1,4 +1,6 @@
-//! A figure as SVG: cards, frames and arrows. It has no script, style sheet or ids, so a page can hold it and restyle it.
+//! Writes a figure as SVG: a card for each leaf node, a frame around each node that has parts, and arrows.
+//!
+//! The SVG has no script, style sheet or ids, so a page can embed it and restyle it.
 
 use super::arrows::{arrow, label, label_size};
 use super::caption::{BODY, Caption, escape};
@@ -11,7 +13,7 @@ const CARD_WIDTH: f64 = 216.0;
 const LABEL_WIDTH: f64 = 150.0;
 const PADDING: f64 = 16.0;
 
-/// With the point where arrows enter it at the origin.
+/// The SVG and size of one figure. The origin is the point where arrows enter it.
 struct Drawing {
     svg: String,
     extent: Extent,
@@ -19,7 +21,7 @@ struct Drawing {
     ports: [Port; 2],
 }
 
-/// A height on a box, with the x of its two sides.
+/// Where a loop can attach to a box: a `y`, and the `x` of the box's left and right sides.
 #[derive(Clone, Copy, Default)]
 struct Port {
     left: f64,
@@ -34,7 +36,7 @@ impl Drawing {
 }
 
 impl Figure {
-    /// Fails past the limits of a picture.
+    /// Fails if the figure has too many nodes or arrow segments for a picture.
     pub fn to_svg(&self) -> Result<String, String> {
         let too_large =
             |cause| format!("this flow is too large for a picture: {cause}; text, Mermaid and DOT have no limit");
@@ -95,7 +97,7 @@ impl Figure {
         Drawing::boxed(svg, extent, [15.0, extent.height - 15.0])
     }
 
-    /// Its border, with all of its words as a tooltip.
+    /// The figure's box, with its label, detail and tags as a tooltip.
     fn shape(&self, Extent { left, right, height }: Extent, fill: &str, stroke: &str) -> String {
         let words = [self.label(), self.detail.clone(), self.tag_line()].into_iter().filter(|words| !words.is_empty());
         format!(
@@ -106,7 +108,7 @@ impl Figure {
         )
     }
 
-    /// Whether a run is shown that did not come here.
+    /// Whether a run is shown, and it skipped or never reached this node.
     fn is_dim(&self) -> bool {
         self.visit.status.is_some() && !self.visit.has_begun()
     }
@@ -128,7 +130,7 @@ impl Figure {
             Port { left: x + left, right: x + right, y: top + y }
         };
         let mut arrows: Vec<_> = self.links.iter().zip(ways).zip(&labels).collect();
-        // Where arrows share a stretch, the one that was taken is on top.
+        // Draw the arrows that the run followed last, so that they are on top where arrows overlap.
         arrows.sort_by_key(|((link, _), _)| link.is_taken);
         let (mut svg, mut written) = (String::new(), String::new());
         for ((link, mut way), lines) in arrows {

@@ -1,4 +1,4 @@
-//! A figure as a tree of text.
+//! Writes a figure as an indented tree of text, with one line for each node.
 
 use std::fmt::Write;
 
@@ -12,7 +12,8 @@ impl Figure {
         text
     }
 
-    /// `lead` starts its own line and `indent` those beneath. `before` and `after` say how it is linked.
+    /// Writes this node's line, and then its children. `lead` prefixes this line and `indent` the children's lines.
+    /// `before` and `after` are the node's texts from `linking`.
     fn branch(&self, text: &mut String, lead: &str, indent: &str, before: &str, after: &str) {
         let mut fallbacks = Vec::new();
         let mut node = self;
@@ -42,7 +43,8 @@ impl Figure {
         }
     }
 
-    /// What to say before and after each part: its condition, and its dependencies or where it leads.
+    /// The texts before and after each part's label, which replace arrows: its condition, and its dependencies or
+    /// successors.
     fn linking(&self) -> Vec<(String, String)> {
         let mut words = vec![(String::new(), String::new()); self.parts.len()];
         let title = |end| {

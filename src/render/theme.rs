@@ -1,4 +1,4 @@
-//! The colours and icons.
+//! The colours and icons of diagrams, for each kind of node and each status of a run.
 
 use super::figure::{Figure, Kind, Status};
 
@@ -8,6 +8,7 @@ pub(super) const LINE: &str = "#8794a8";
 pub(super) const FAINT: &str = "#d5dbe5";
 pub(super) const PAPER: &str = "#ffffff";
 
+/// Four shades of one hue, darkest first: for text and icons, borders, fills, and the backgrounds of frames.
 #[derive(Clone, Copy)]
 pub(super) struct Colour {
     pub strong: &'static str,
@@ -44,7 +45,7 @@ impl Figure {
         }
     }
 
-    /// That of how a run left it.
+    /// The colour of the node's status, if a run is shown.
     pub(super) fn status_hue(&self) -> Option<Colour> {
         self.visit.status.map(|status| match status {
             Status::Succeeded => GREEN,
@@ -54,7 +55,7 @@ impl Figure {
         })
     }
 
-    /// Strokes in a square of 12.
+    /// The icon for the node's kind, as SVG path data in a square of 12 by 12.
     pub(super) fn icon(&self) -> &'static str {
         match self.kind {
             Kind::Model => "M6 .5Q6.6 5.4 11.5 6Q6.6 6.6 6 11.5Q5.4 6.6 .5 6Q5.4 5.4 6 .5Z",

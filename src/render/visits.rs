@@ -1,4 +1,4 @@
-//! Marks what a stored run did on the figure of its flow.
+//! Marks a flow's figure with what a stored run did: each node's status, time and usage, and the arrows followed.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -15,17 +15,17 @@ pub(crate) fn mark(figure: &mut Figure, trace: &Trace) {
     visits.mark(figure);
 }
 
-/// Each by the path of a node.
+/// What a trace says about each node. The maps are keyed by path.
 #[derive(Default)]
 struct Visits {
     steps: HashMap<String, Visit>,
-    /// Those of judges that are a model call and no step.
+    /// The visits of judges that are a single model call, and so have no step in the trace.
     verdicts: HashMap<String, Visit>,
-    /// The nodes beneath which anything happened.
+    /// The nodes at or beneath which the trace has any entry.
     entered: HashSet<String>,
-    /// The moves within graphs.
+    /// The transitions that each graph made, as pairs of from and to.
     moves: HashMap<String, HashSet<(End, End)>>,
-    /// Where each execution of a graph has got to, by the path of that step.
+    /// The latest node of each execution of a graph, keyed by the graph's path with its counters.
     positions: HashMap<String, End>,
 }
 
@@ -56,7 +56,8 @@ impl Visits {
         }
     }
 
-    /// Notes the move, if `path` is `GRAPH/step N/input/INDEX`. A story has them in order.
+    /// Records a graph's transition, if `path` is `GRAPH/step N/input/INDEX`. It relies on the trace listing a graph's
+    /// steps in order.
     fn follow(&mut self, path: &str) -> Option<()> {
         let (turn, index) = path.rsplit_once("/input/")?;
         let (graph, number) = turn.rsplit_once("/step ")?;
@@ -79,7 +80,8 @@ impl Visits {
         let recorded = self.steps.get(&figure.path).or_else(|| self.verdicts.get(&figure.path));
         figure.visit = recorded.copied().unwrap_or(Visit { status: Some(unended), ..Visit::default() });
         if figure.kind == Kind::Fallback {
-            // The step's outcome is that of both, and the first failed as often as the second ran.
+            // The trace has one step for the node and its fallback together. The node failed as often as the fallback
+            // ran.
             let (whole, second) = (figure.parts[0].visit, figure.parts[1].visit);
             figure.visit = whole;
             if second.has_begun() {
@@ -87,7 +89,7 @@ impl Visits {
                 figure.parts[0].visit = Visit { status, failures: second.runs, ..whole.without(&second) };
             }
         }
-        // Expressions and hubs leave no record. They were reached if they had something to work on.
+        // Expression judges and hubs are not in the trace. They count as reached if a sibling succeeded.
         let values = figure.parts.iter().filter(|part| part.visit.status == Some(Status::Succeeded)).count();
         for part in figure.parts.iter_mut().filter(|part| part.path.is_empty() && part.parts.is_empty()) {
             part.visit.status = Some(if values > 0 { Status::Succeeded } else { Status::Unreached });
@@ -99,7 +101,7 @@ impl Visits {
     fn is_taken(&self, link: &Link, figure: &Figure) -> bool {
         let part = |end| if let End::Part(index) = end { Some(&figure.parts[index]) } else { None };
         let (from, to) = (part(link.from), part(link.to));
-        // A sequence and a graph go on past what they skip.
+        // A sequence or a graph continues past a skipped node, so the arrows through that node were followed.
         let passes = matches!(figure.kind, Kind::Sequence | Kind::Graph);
         let is_reached = |part: &Figure| part.visit.has_begun() || passes && part.visit.status == Some(Status::Skipped);
         let has_value = figure.visit.status == Some(Status::Succeeded);
@@ -129,7 +131,7 @@ fn count(visit: &mut Visit, status: Status, ms: u64, usage: Usage) {
 }
 
 impl Visit {
-    /// Less the time and usage of `part`.
+    /// This visit with the time and usage of `part` subtracted.
     fn without(self, part: &Self) -> Self {
         Self { time: self.time.saturating_sub(part.time), usage: self.usage.without(part.usage), ..self }
     }

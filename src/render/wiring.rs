@@ -1,4 +1,5 @@
-//! Mermaid and DOT, whose arrows join boxes and not groups, and whose readers do the layout.
+//! Writes a figure as Mermaid or DOT. The tools that read these do the layout. Arrows are rewired to join single boxes
+//! rather than groups.
 
 use std::fmt::Write;
 
@@ -6,7 +7,7 @@ use super::figure::{End, Figure, Kind, Link, Style};
 use super::theme::{FAINT, INK, LINE, MUTED};
 use crate::data::text::excerpt;
 
-/// What both formats list, in order. The numbers are ids.
+/// One declaration in the output of either format. The numbers are ids, and `Open` and `Close` enclose a group.
 enum Item<'a> {
     Card(usize, &'a Figure),
     /// Where arrows fork or join.
@@ -15,6 +16,7 @@ enum Item<'a> {
     Close,
 }
 
+/// A figure flattened into declarations, and arrows between their ids.
 #[derive(Default)]
 struct Wiring<'a> {
     items: Vec<Item<'a>>,
@@ -28,7 +30,7 @@ impl<'a> Wiring<'a> {
         wiring
     }
 
-    /// Gives where arrows enter it and leave it.
+    /// Adds `figure`, and returns the ids at which arrows enter and leave it.
     fn add(&mut self, figure: &'a Figure) -> [usize; 2] {
         if figure.parts.is_empty() {
             return [self.push(|id| Item::Card(id, figure)); 2];
@@ -134,7 +136,7 @@ impl Figure {
         lines.iter().filter(|line| !line.is_empty()).map(|line| escape(line)).collect()
     }
 
-    /// Of its fill, its border and its text.
+    /// The colours of the figure's fill, border and text.
     fn colours(&self) -> (&'static str, &'static str, &'static str) {
         let hue = self.status_hue().unwrap_or(self.hue());
         let is_dim = self.visit.status.is_some() && !self.visit.has_begun();
@@ -144,7 +146,7 @@ impl Figure {
 
 const LINE_LENGTH: usize = 48;
 
-/// Mermaid reads HTML, Markdown, formulas, icons and directives in a label, so all their signs become entities.
+/// Escapes a label for Mermaid, which would interpret HTML, Markdown, formulas, icons and directives in it.
 fn mermaid(text: &str) -> String {
     let escape = |character: char| match character {
         ' ' | ',' | '.' | '?' | '\'' | '/' | '(' | ')' => character.to_string(),

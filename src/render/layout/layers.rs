@@ -1,4 +1,5 @@
-//! Rows of cells, joined from row to row: orders them to cross little, and places them to bend little.
+//! The rows of a layered graph. Orders the cells of each row so that few edges cross, and positions them so that edges
+//! bend little.
 
 const SWEEPS: usize = 4;
 
@@ -12,13 +13,14 @@ pub(super) struct Cell {
     /// How firmly it keeps its place against its neighbours in the row.
     pub weight: f64,
     pub row: usize,
-    /// Where it is in its row.
+    /// The cell's index in its row.
     pub place: usize,
-    /// To the row above, and to the row below.
+    /// The cell's edges: first those to the row above, then those to the row below.
     pub ties: [Vec<LayerEdge>; 2],
 }
 
-/// Draws the point at `own_offset` in a cell towards that at `offset` in another.
+/// An edge to a cell in the next row up or down. It pulls the point at `own_offset` in its own cell towards the point
+/// at `offset` in `cell`.
 #[derive(Clone, Copy)]
 pub(super) struct LayerEdge {
     pub cell: usize,
@@ -27,6 +29,7 @@ pub(super) struct LayerEdge {
     pub strength: f64,
 }
 
+/// All cells, and for each row the indices of its cells from left to right.
 #[derive(Default)]
 pub(super) struct Layers {
     pub cells: Vec<Cell>,
@@ -34,7 +37,7 @@ pub(super) struct Layers {
 }
 
 impl Cell {
-    /// Its room on the left if `side` is negative, else on the right.
+    /// The room that the cell needs on its left if `side` is negative, else on its right.
     pub fn reach(&mut self, side: f64) -> &mut f64 {
         if side < 0.0 { &mut self.left } else { &mut self.right }
     }
@@ -58,7 +61,7 @@ impl Layers {
         sweeps(self.rows.len()).for_each(|(row, side)| self.spread_row(row, side));
     }
 
-    /// It compares every two ties of a row.
+    /// Counts the edges that cross. It compares every pair of edges in a row, so its time is quadratic.
     pub fn crossings(&self) -> usize {
         let in_row = |row: &Vec<usize>| {
             let ties = row.iter().flat_map(|id| self.cells[*id].ties[1].iter().map(move |tie| (*id, tie)));
@@ -70,18 +73,18 @@ impl Layers {
         self.rows.iter().map(in_row).sum()
     }
 
-    /// Orders the points of a row.
+    /// A sort key for a point in a row: by its cell first, and then by its offset in the cell.
     fn position(&self, cell: usize, offset: f64) -> f64 {
         self.cells[cell].place as f64 + offset / 1e6
     }
 
-    /// Sorts a row by the mean place of each cell's ties on one side.
+    /// Sorts a row by the mean position of each cell's neighbours in the row above (`side` 0) or below (`side` 1).
     fn order_row(&mut self, row: usize, side: usize) {
         let mean_place = |cell: &Cell| {
             let places = cell.ties[side].iter().map(|tie| self.position(tie.cell, tie.offset));
             (!cell.ties[side].is_empty()).then(|| places.sum::<f64>() / cell.ties[side].len() as f64)
         };
-        // A cell with no ties on that side stays where it is.
+        // A cell with no edges on that side stays where it is.
         let mut tied: Vec<_> =
             self.rows[row].iter().filter_map(|id| Some((mean_place(&self.cells[*id])?, *id))).collect();
         let places: Vec<_> = tied.iter().map(|(_, id)| self.cells[*id].place).collect();
@@ -91,11 +94,11 @@ impl Layers {
         }
     }
 
-    /// Puts a row's cells as near to where their ties on one side want them as their widths allow:
-    /// neighbours that would overlap become a block, which moves as one.
+    /// Moves a row's cells as near to their neighbours above (`side` 0) or below (`side` 1) as their widths allow.
+    /// Cells that would overlap are merged into a block, which moves as one.
     fn spread_row(&mut self, row: usize, side: usize) {
         let (mut packed, mut edge) = (Vec::new(), 0.0);
-        // Each with its first cell, its weight, and how far it is from where it would be packed.
+        // A block is its first cell, its weight, and its shift from where it would be in a tightly packed row.
         let mut blocks: Vec<(usize, f64, f64)> = Vec::new();
         for cell in self.rows[row].iter().map(|id| &self.cells[*id]) {
             let pulls =
@@ -117,7 +120,7 @@ impl Layers {
         }
     }
 
-    /// Lines `cells` up as near to `x` as their neighbours allow, if they allow a line.
+    /// Aligns `cells` vertically, as near to `x` as their neighbours allow. Does nothing if no position suits them all.
     pub fn straighten(&mut self, cells: &[usize], x: f64) {
         let rooms = cells.iter().map(|id| self.room(*id));
         let (least, most) = rooms.fold((f64::MIN, f64::MAX), |all, one| (all.0.max(one.0), all.1.min(one.1)));
@@ -137,7 +140,8 @@ impl Layers {
     }
 }
 
-/// Rows from the top down, each with its upper side, then from the bottom up, a few times over.
+/// The `(row, side)` pairs to visit: downwards against the row above, then upwards against the row below, `SWEEPS`
+/// times.
 fn sweeps(rows: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..SWEEPS).flat_map(move |_| (0..rows).map(|row| (row, 0)).chain((0..rows).rev().map(|row| (row, 1))))
 }

@@ -1,7 +1,7 @@
-//! Which row each node of a directed graph goes in.
+//! Assigns each node of a directed graph to a row, which is the first stage of the layout.
 
-/// The row of each node up to `finish`, so that all links lead down but those that close a loop.
-/// A row is left free beneath the upper end of each labelled link.
+/// The row of each node in `0..=finish`, chosen so that every link leads down unless it closes a loop. A labelled link
+/// gets a free row beneath its upper end, for the label.
 pub(super) fn rows(
     start: usize,
     finish: usize,
@@ -26,7 +26,7 @@ pub(super) fn rows(
     ranks.into_iter().map(|rank| rows[rank]).collect()
 }
 
-/// The reverse of the order in which a depth-first search leaves the nodes.
+/// The nodes in reverse post-order of a depth-first search: a topological order, if links that close loops are ignored.
 fn sources_first(start: usize, targets: &[Vec<usize>]) -> Vec<usize> {
     let (mut order, mut is_seen) = (Vec::new(), vec![false; targets.len()]);
     for root in [start].into_iter().chain(0..targets.len()) {

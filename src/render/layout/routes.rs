@@ -1,30 +1,33 @@
-//! The cells that each arrow passes.
+//! Routes arrows through the rows of a layout: gives each a cell in every row that it crosses, picks a side for each
+//! loop, and straightens the result.
 
 use super::Extent;
 use super::layers::{Cell, LayerEdge, Layers};
 
-/// Beside a part, and beside an arrow.
+/// The space kept free on each side of a part or an arrow.
 pub(super) const MARGIN: f64 = 11.0;
+/// The width that a loop adds beside a part.
 const LANE: f64 = 16.0;
-/// The most cells among which each loop is tried on both sides.
+/// Each loop is tried on both sides only in a layout of at most this many cells, since each try reorders all rows.
 const FEW: usize = 200;
 
 pub(super) struct Arrow {
     pub from: usize,
     pub to: usize,
     pub label_width: f64,
-    /// Whether it gives way to the main line.
+    /// Whether the arrow is secondary, so that it bends to let the other arrows stay straight.
     pub is_aside: bool,
 }
 
 pub(super) struct Route {
-    /// From the top down, each with the arrow's offset in it.
+    /// The cells that the arrow passes, from the top down, each with the arrow's horizontal offset in it.
     pub cells: Vec<(usize, f64)>,
-    /// Of a loop, 1 if it is on the right of its parts and -1 if on the left. Else 0.
+    /// For a loop, 1 if it is on the right of its parts and -1 if on the left. Otherwise 0.
     pub side: f64,
 }
 
-/// The cells of `nodes`, and after them those of the arrows, in their places. The last two nodes are start and finish.
+/// Orders and positions a cell for each of `nodes`, followed by the arrows' cells, and returns each arrow's route. The
+/// last two nodes are the start and the finish.
 pub(super) fn arrange(nodes: &[Extent], rows: &[usize], arrows: &[Arrow]) -> (Layers, Vec<Route>) {
     let ordered = |sides: &[f64]| {
         let mut layers = Layers::default();
@@ -85,7 +88,8 @@ fn route(layers: &mut Layers, &Arrow { from, to, label_width, is_aside }: &Arrow
     Route { cells, side }
 }
 
-/// The finish is straight below the start. Where the start forks, it moves to spare an arrow a small bend.
+/// Puts the finish straight below the start. If the start has several arrows, both may move sideways so that one arrow
+/// is straight.
 fn align_ends(layers: &mut Layers, start: usize, finish: usize) {
     let xs = |cell: usize, side: usize| layers.cells[cell].ties[side].iter().map(|tie| layers.cells[tie.cell].x);
     let x = layers.cells[start].x;
@@ -95,7 +99,7 @@ fn align_ends(layers: &mut Layers, start: usize, finish: usize) {
     (layers.cells[start].x, layers.cells[finish].x) = (x, x);
 }
 
-/// Takes out the bends that there is room to take out.
+/// Straightens a route as far as the neighbouring cells allow.
 fn straighten(layers: &mut Layers, Route { cells, side }: &mut Route, finish: usize) {
     let [upper, between @ .., lower] = &mut cells[..] else { return };
     let between: Vec<_> = between.iter().map(|(cell, _)| *cell).collect();

@@ -1,4 +1,4 @@
-//! The arrows of a graph, a supervisor or a swarm.
+//! Works out the arrows of a graph, a supervisor or a swarm from the routes of its nodes.
 
 use indexmap::IndexMap;
 
@@ -6,7 +6,8 @@ use crate::check::tree::{Graph, Node, Route, Step};
 use crate::render::figure::End::{self, Finish, Part, Start};
 use crate::render::figure::{Figure, Kind, Link, Style};
 
-/// A swarm's hand-offs meet in a hub, which joins `parts`: an arrow for each pair could not be read.
+/// The arrows of `graph`. If a swarm's agents can hand off to all the others, a hub is added to `parts` and the
+/// hand-offs go through it, because an arrow for each pair would be unreadable.
 pub(super) fn links(graph: &Graph, layout: &str, parts: &mut Vec<Figure>) -> Vec<Link> {
     let (count, end) = (graph.nodes.len(), |target: Option<usize>| target.map_or(Finish, Part));
     let is_free = |index: usize| {
@@ -24,7 +25,7 @@ pub(super) fn links(graph: &Graph, layout: &str, parts: &mut Vec<Figure>) -> Vec
     };
     let mut arrows = Arrows::default();
     arrows.add(Start, Part(graph.start), "", false);
-    // The start comes first, so that a worker's return is known to be drawn already.
+    // The start node goes first, so that its two-way arrows exist before a worker's return could be drawn again.
     let others = (0..count).filter(|index| *index != graph.start);
     for index in [graph.start].into_iter().filter(|start| *start < count).chain(others) {
         let (step, route) = &graph.nodes[index];
@@ -59,7 +60,7 @@ pub(super) fn links(graph: &Graph, layout: &str, parts: &mut Vec<Figure>) -> Vec
     links.collect()
 }
 
-/// One for each pair of ends, with its actions and whether it leads back too.
+/// One arrow for each pair of ends, with its action labels and whether it is two-way.
 #[derive(Default)]
 struct Arrows<'a>(IndexMap<(End, End), (Vec<&'a str>, bool)>);
 
@@ -70,7 +71,7 @@ impl<'a> Arrows<'a> {
     }
 }
 
-/// Whether it can end the graph by replying.
+/// Whether `step` is a model agent, which can end the graph by replying without a hand-off.
 fn is_model(step: &Step) -> bool {
     matches!(std::iter::successors(Some(&step.body), |node| node.inner()).last(), Some(Node::Agent(_)))
 }

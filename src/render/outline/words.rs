@@ -1,4 +1,4 @@
-//! A node's compiled parts, put back into words.
+//! Turns a node's compiled templates, counts and wrappers back into short text, for its caption and tags.
 
 use crate::check::tree::{Count, Items, Node, Tools};
 use crate::data::text::{count, excerpt};
@@ -6,9 +6,10 @@ use crate::expression::{Bound, JsonTemplate, Part, Template};
 use crate::flow::Budget;
 use crate::render::figure::{Tag, one_line};
 
-/// More than any format shows of one text.
+/// Texts and lists are cut to this length, which is more than any format shows.
 const ENOUGH: usize = 200;
 
+/// Gives a compiled value as short text, much as the user wrote it.
 pub(super) trait Words {
     fn words(&self) -> String;
 }
@@ -68,7 +69,7 @@ impl Words for Budget {
     }
 }
 
-/// What a wrapper does, or an agent's tools.
+/// The tag for a wrapper, or for an agent's tools. Other nodes have none.
 pub(super) fn tag(node: &Node) -> Option<Tag> {
     let text = match node {
         Node::Timeout(_, limit) => format!("timeout {} s", limit.as_secs_f64()),
@@ -91,7 +92,7 @@ pub(super) fn tag(node: &Node) -> Option<Tag> {
     Some(Tag { text: one_line(&text), needs_person: matches!(node, Node::Approve(..) | Node::Confirm(..)) })
 }
 
-/// What a node with no description is shown by.
+/// The text to show for a node that has no description.
 pub(super) fn detail(node: &Node) -> String {
     let words = match node {
         Node::Agent(agent) => agent.instruction.as_ref().or(agent.system.as_ref()).map(Template::words),
