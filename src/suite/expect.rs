@@ -1,4 +1,4 @@
-//! Whether what came of a case is what it expects.
+//! Validates a test case's `expect`, and compares the result of a run with it.
 
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ impl TestChecker<'_> {
 }
 
 impl Case {
-    /// Each way in which `observed` is not as expected, but for its snapshot.
+    /// A diagnostic for each way in which `observed` differs from `expect`. Snapshots are compared separately.
     pub fn faults(&self, observed: &Observed) -> Vec<Diagnostic> {
         let expect = &self.expect;
         let run = match &observed.run {
@@ -36,7 +36,7 @@ impl Case {
             Err(problems) => return expect.failure(problems.to_vec()),
         };
         let mut faults = match (&run.failure, run.waiting.first()) {
-            // A gap in the script or the recording is never the failure that a case means.
+            // A missing rule or recorded result always fails the case, even one that expects an `error`.
             (Some(failure), _) if failure.kind == FailureKind::Replay => return vec![failure.diagnostic()],
             (Some(failure), _) => expect.failure(vec![failure.diagnostic()]),
             (_, Some(question)) if expect.waiting.is_none() => vec![self.fault(format!(
@@ -48,7 +48,8 @@ impl Case {
             _ if expect.error.is_some() => vec![expect.fault("error", "the run did not fail")],
             _ => Vec::new(),
         };
-        // After another ending than the expected one, all else would only follow from that.
+        // If the run ended in the wrong way, the other checks are skipped, as their failures would only follow from
+        // that.
         if faults.is_empty() {
             faults.extend(expect.ending(run).chain(expect.course(run, &observed.calls)).chain(expect.spending(run)));
             faults.extend(self.script.own.unused());
@@ -62,7 +63,7 @@ impl Expect {
         error(&self.origin, field, message)
     }
 
-    /// Nothing, if these are the problems that were expected.
+    /// Compares a failed run's `problems` with the expected `error`. Returns none if they match.
     fn failure(&self, mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let is_missing = |text: &&String| !problems.iter().any(|problem| problem.message.contains(*text));
         match texts(&self.error).find(is_missing) {
@@ -73,6 +74,7 @@ impl Expect {
         problems
     }
 
+    /// Checks `output`, `includes`, `excludes` and `waiting`.
     fn ending(&self, run: &Run) -> impl Iterator<Item = Diagnostic> {
         let output = self.output.iter().filter(|wanted| !equal(&run.value, wanted)).map(|wanted| {
             let is_text = wanted.is_string() && run.value.is_string();
@@ -88,6 +90,7 @@ impl Expect {
         output.chain(includes).chain(excludes).chain(waiting)
     }
 
+    /// Checks `path`, `never`, `steps` and `called`.
     fn course(&self, run: &Run, calls: &[(String, crate::Data)]) -> Vec<Diagnostic> {
         let is_called = |step: &Step, name: &str| step.id.name() == Some(name) || step.id.agent() == name;
         let mut ran: Vec<_> = run.steps.iter().filter(|step| step.outcome != Outcome::Skipped).collect();
@@ -127,7 +130,7 @@ impl Expect {
         calls.into_iter().chain(cost.map(|message| self.fault("max_usd", message)))
     }
 
-    /// Whether there are as many `values` as `parts`, and each includes its own.
+    /// Checks that there are as many `values` as `parts`, and that each value includes the part at its index.
     fn each(&self, field: &str, noun: &str, values: &[&Value], parts: &[Value]) -> Option<Diagnostic> {
         if values.len() != parts.len() {
             let (found, wanted) = (count(values.len() as u64, noun), parts.len());
@@ -167,7 +170,7 @@ fn missing(value: &Value, part: &Value) -> Option<Value> {
     }
 }
 
-/// As JSON has it, where 1 is 1.0.
+/// JSON equality, in which 1 equals 1.0.
 fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Number(left), Value::Number(right)) if left.is_f64() || right.is_f64() => {

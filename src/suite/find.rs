@@ -1,10 +1,10 @@
-//! Which test files a path means, and which flow a test file means.
+//! Finds the test files for a path on the command line, and the flow file that a test file belongs to.
 
 use std::path::{Path, PathBuf};
 
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "jsonc"];
 
-/// A test file itself, that of a flow file, or all beneath a folder, in the order of their names.
+/// The test files for `path`, sorted: the file itself, those beside a flow file, or all those beneath a folder.
 pub(crate) fn test_files(path: &Path) -> Result<Vec<PathBuf>, String> {
     let mut files = Vec::new();
     if path.metadata().map_err(|error| unreadable(path, error))?.is_dir() {
@@ -22,7 +22,7 @@ pub(crate) fn test_files(path: &Path) -> Result<Vec<PathBuf>, String> {
     Ok(files)
 }
 
-/// `NAME.yaml` or the like, for `NAME.test.yaml`.
+/// The flow file beside a test file: for `NAME.test.yaml`, `NAME.yaml` or `NAME` with another flow extension.
 pub(super) fn flow_beside(test_file: &Path) -> Option<PathBuf> {
     let stem = test_file.with_extension("");
     EXTENSIONS.into_iter().map(|extension| stem.with_extension(extension)).find(|file| file.is_file())

@@ -1,4 +1,5 @@
-//! A test file as it is written. The fields' docs are also what editors show.
+//! The format of a test file, and its JSON Schema. The doc comments on these types go into the schema, so editors show
+//! them to users.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -21,7 +22,7 @@ macro_rules! records {
     )*};
 }
 
-/// Records with the fields that say which requests a rule answers.
+/// Defines records that also have `at` and `when`, the fields that say which requests a rule answers.
 macro_rules! rules {
     ($($(#[$doc:meta])* struct $name:ident { $($fields:tt)* })*) => {records! {$(
         $(#[$doc])*
@@ -156,7 +157,7 @@ pub(super) struct TokenCounts {
     pub output: u64,
 }
 
-/// Tells a null that was written from a field that was not.
+/// Deserialises an explicit `null` as `Some(Null)`, to tell it from a missing field.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

@@ -1,4 +1,4 @@
-//! Results as JUnit XML, which CI services show.
+//! Writes test results as JUnit XML, which CI services display.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -9,14 +9,14 @@ use crate::source::Diagnostics;
 /// The results of one test file.
 pub(crate) struct FileReport {
     pub name: String,
-    /// Or why none could run.
+    /// The result of each case, or the errors that kept the file from running.
     pub cases: Result<Vec<CaseReport>, Diagnostics>,
 }
 
 pub(crate) struct CaseReport {
     pub name: String,
     pub time: Duration,
-    /// None if it passed.
+    /// The case's failures; empty if it passed.
     pub faults: Diagnostics,
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn xml(files: &[FileReport]) -> String {
     xml + "</testsuites>\n"
 }
 
-/// XML has no way to write most control characters, nor the last two here.
+/// Escapes text for XML, which cannot hold most control characters, U+FFFE or U+FFFF at all.
 fn escaped(text: &str) -> String {
     let text = inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")

@@ -1,4 +1,4 @@
-//! A test file to its cases, or every mistake in it at once.
+//! Loads a test file: parses it, checks its flow, and builds its cases. Mistakes in the cases are reported together.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -49,7 +49,7 @@ struct Cases<'a> {
     shared: Arc<Rules>,
     has_snapshot: bool,
     names: HashSet<String>,
-    /// The flow with the models that a recording chose.
+    /// The flow, checked once for each choice of models that a recording was made with.
     replaying: HashMap<ModelChoice, Arc<Checked>>,
 }
 
@@ -98,7 +98,8 @@ impl Cases<'_> {
     }
 }
 
-/// Nothing in it depends on the working folder or on the environment.
+/// The job for the test file's flow. It depends on neither the working folder nor the environment, so that tests behave
+/// the same everywhere.
 fn job(file: &TestFile, path: &Path) -> Result<Job, Diagnostics> {
     let flow = match &file.flow {
         Some(name) if pattern(name).is_some() => name.into(),
@@ -112,7 +113,7 @@ fn job(file: &TestFile, path: &Path) -> Result<Job, Diagnostics> {
     Ok(Job { model: file.model.clone(), folder: file.origin.folder(), ..Job::new(&flow, &agents)? })
 }
 
-/// With a backend, no name leads to a provider.
+/// Checks the flow with a mock model as the backend, so that no model name resolves to a real provider.
 fn offline(job: &Job, models: &ModelChoice) -> Result<Arc<Checked>, Diagnostics> {
     Ok(job.check(Registry::new().backend(ScriptedModel::new()).choosing_as(models))?.1.into())
 }
@@ -121,7 +122,7 @@ fn beside(test_file: &Path, name: &str) -> PathBuf {
     test_file.with_file_name("").join(name)
 }
 
-/// The rest of `$fields` as a `$record`, after the fields that are given.
+/// Builds a `$record` from the given values, and deserialises its other fields from what is left in `$fields`.
 macro_rules! record {
     ($loader:ident, $fields:ident, $record:ident { $($key:ident: $value:expr),* }) => {
         $record {
@@ -157,7 +158,7 @@ fn rules(loader: &mut Loader<'_>, fields: &mut Fields) -> (Vec<ReplyRule>, Vec<F
     )
 }
 
-/// The list at `key`, each of whose objects `read` reads.
+/// Takes the list at `key`, and converts each of its objects with `read`.
 fn objects<T>(
     loader: &mut Loader<'_>,
     fields: &mut Fields,

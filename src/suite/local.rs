@@ -1,4 +1,4 @@
-//! Running a case in this process.
+//! Runs a test case in this process, with its mocks, and records the function calls that it makes.
 
 use std::sync::Arc;
 
@@ -12,16 +12,16 @@ use crate::interpret::Event;
 use crate::run::{Error, Run};
 use crate::source::Diagnostics;
 
-/// What came of a case, on any host.
+/// The result of running a case, on any host.
 pub(crate) struct Observed {
-    /// Or why it did not start.
+    /// The run, or the errors that kept it from starting.
     pub run: Result<Run, Diagnostics>,
-    /// Each function's name and argument, in the order of their steps.
+    /// The name and argument of each function call, in the order of their steps.
     pub calls: Vec<(String, Data)>,
 }
 
 impl Case {
-    /// It writes no journal.
+    /// Runs the case in this process, without writing a journal.
     pub async fn run(&self) -> Observed {
         let (script, calls) = (self.script.clone(), Arc::new(Mutex::new(Vec::new())));
         let mut execution = self.recording.iter().fold(self.flow.execute(), |execution, file| execution.replay(file));

@@ -1,7 +1,8 @@
-//! Regression suites: test files beside flows.
+//! `nestflow test`: offline regression tests, written in files beside their flows.
 //!
-//! A [`Suite`] holds the cases of one file. A case's [`Script`] stands in for models, functions and people, by path and
-//! request alone, so any host can run it. [`Case::faults`] judges what came of it, and [`Case::run`] is the local host.
+//! A [`Suite`] holds the cases of one file. A case's [`Script`] mocks models, functions and people. It answers by path
+//! and request alone, so any host can run the case. [`Case::run`] runs it in this process, and [`Case::faults`]
+//! compares the result with what the case expects.
 
 mod expect;
 mod find;
@@ -34,13 +35,14 @@ pub(crate) struct Suite {
     pub cases: Vec<Case>,
 }
 
+/// One test case: an input, the mocks for the run, and the expected result.
 pub(crate) struct Case {
     pub name: String,
-    /// Checked so that it needs no key.
+    /// The flow, checked against a mock model so that it needs no API key.
     pub flow: Arc<Checked>,
     pub input: Data,
     pub script: Arc<Script>,
-    /// Takes the place of the script's replies and results.
+    /// A recording to replay instead of the script's model replies and function results.
     pub recording: Option<PathBuf>,
     pub has_snapshot: bool,
     expect: format::Expect,
@@ -48,7 +50,7 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    /// A fault that points at the case's name.
+    /// A test failure that points at the case's name.
     pub fn fault(&self, message: impl Into<String>) -> Diagnostic {
         error(&self.origin, "name", message)
     }
@@ -60,7 +62,7 @@ fn error(origin: &Origin, field: &str, message: impl Into<String>) -> Diagnostic
     Diagnostic::error(message).at(place)
 }
 
-/// The lines that differ, with a few around them.
+/// A unified diff of the two texts.
 fn diff(expected: &str, actual: &str) -> String {
     let mut config = similar::TextDiff::configure();
     config.timeout(std::time::Duration::from_secs(1));

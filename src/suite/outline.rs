@@ -1,4 +1,5 @@
-//! A flow's steps by their paths: what a test file may call them, and which of them no case reached.
+//! An index of a flow's steps by path. It gives the names that a test file may use for them, and reports the steps that
+//! no case reached.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -14,14 +15,15 @@ use crate::limits::with_stack;
 use crate::run::trace_text::label;
 use crate::source::Diagnostic;
 
-/// What a path may count.
+/// The counters that a path may contain, as in `item 3`.
 pub(super) const COUNTERS: [&str; 8] = ["item", "sample", "attempt", "draft", "try", "step", "call", "tool"];
 /// The parts of a node that a rule may name. `planned` is any step of a flow that a model wrote.
 const PARTS: [&str; 4] = ["judge", "split", "fallback", "planned"];
 
+/// The steps and functions of one flow.
 #[derive(Default)]
 pub(crate) struct Outline {
-    /// By their paths without counters, each after its parent.
+    /// The steps, keyed by their paths without counters. Each comes after its parent.
     steps: IndexMap<String, OutlineNode>,
     /// The steps' names and agents.
     pub(super) labels: BTreeSet<String>,
@@ -30,16 +32,16 @@ pub(crate) struct Outline {
 
 struct OutlineNode {
     site: Arc<Site>,
-    /// The nearest step around it that the flow's own file holds.
+    /// The index of the nearest enclosing step that is in the flow's own file, rather than in a used file.
     parent: Option<usize>,
 }
 
-/// The words for the place of one request.
+/// The names and counters along the path of one request, which a rule's `at` is matched against.
 #[derive(Default)]
 pub(super) struct Trail<'a> {
-    /// For the step that makes it.
+    /// The names of the step that makes the request.
     pub own: Vec<&'a str>,
-    /// For the steps around that.
+    /// The names of the enclosing steps.
     pub around: Vec<&'a str>,
     pub counters: Vec<&'a str>,
 }
@@ -52,7 +54,7 @@ impl Outline {
         outline
     }
 
-    /// All that a rule's `at` may hold, but for counters.
+    /// The names that a rule's `at` may contain, apart from counters.
     pub(super) fn words(&self) -> impl Iterator<Item = &str> + Clone {
         self.labels.iter().chain(&self.functions).map(String::as_str).chain(PARTS)
     }
@@ -110,7 +112,8 @@ impl Outline {
     }
 }
 
-/// A node as it is written, however often it is used. A postprocessor has the place of its node.
+/// Identifies a node in the source, however often it is used: its file, offset and agent. The agent is needed because a
+/// postprocessor has the same position as its node.
 type Written = (PathBuf, usize, Arc<str>);
 
 fn written(site: &Site) -> Option<Written> {

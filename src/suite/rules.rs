@@ -1,4 +1,5 @@
-//! Rules: which requests each answers, and with what.
+//! The mock rules of a test file (`replies`, `functions` and `answers`): checks them against the flow, and matches them
+//! to requests.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,6 +15,7 @@ use crate::interpret::Answer;
 use crate::model::{Reply, Scripted, Tokens, ToolCall};
 use crate::source::{Diagnostic, Origin};
 
+/// A mocked `outcome` for the requests that match `at` and `when`.
 pub(super) struct Rule<T> {
     origin: Origin,
     at: Vec<String>,
@@ -22,7 +24,7 @@ pub(super) struct Rule<T> {
     was_used: AtomicBool,
 }
 
-/// Those of one case, or those that all the cases of a file share.
+/// The rules of one case, or the rules that all the cases of a file share.
 pub(super) struct Rules {
     pub replies: Vec<Rule<Scripted>>,
     pub results: Vec<Rule<Result<Value, String>>>,
@@ -30,7 +32,8 @@ pub(super) struct Rules {
 }
 
 impl<T> Rule<T> {
-    /// Whether it answers a request at `trail`, given which texts that `holds`. If so, it counts as used.
+    /// Whether the rule matches the request at `trail`, and if so marks it as used. `holds` says whether the request
+    /// contains a text.
     pub fn takes(&self, trail: &Trail<'_>, holds: impl Fn(&str) -> bool) -> bool {
         let among = |words: &[&str], word: &String| words.contains(&word.as_str());
         let names = || self.at.iter().filter(|word| !among(&trail.counters, word));

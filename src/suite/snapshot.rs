@@ -1,4 +1,4 @@
-//! The traces of a test file's cases, kept beside it in `NAME.test.snap`.
+//! Snapshot tests: the expected trace of each case, stored beside the test file in `NAME.test.snap`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ const HEADER: &str = "# nestflow snapshots, format 1";
 
 pub(crate) struct Snapshots {
     file: PathBuf,
-    /// By the names of their cases.
+    /// The stored traces, keyed by case name.
     traces: IndexMap<String, String>,
     is_changed: bool,
 }
@@ -49,7 +49,7 @@ impl Snapshots {
         Some(fault)
     }
 
-    /// Whether that changed it.
+    /// Stores the trace of `run` as the case's snapshot, and returns whether the snapshot changed.
     pub fn update(&mut self, case: &Case, run: &Run) -> bool {
         let trace = trace(run);
         let is_changed = self.traces.insert(case.name.clone(), trace.clone()) != Some(trace);
@@ -57,7 +57,7 @@ impl Snapshots {
         is_changed
     }
 
-    /// Keeps those of `cases` alone, in their order. The file is replaced whole or not at all.
+    /// Writes the snapshots of `cases`, in their order, and drops all others. The file is replaced atomically.
     pub fn write(self, cases: &[Case]) -> Result<(), String> {
         let kept: Vec<_> = cases
             .iter()
@@ -82,7 +82,8 @@ impl Snapshots {
     }
 }
 
-/// Indented, so that no line can pass for a heading, and with nothing that an editor would trim.
+/// The run's trace as it is stored. Lines are indented, so that none looks like a heading, and have no trailing space
+/// that an editor might trim.
 fn trace(run: &Run) -> String {
     let text = inert(&run.trace());
     text.lines().map(str::trim_end).filter(|line| !line.is_empty()).map(|line| format!("  {line}\n")).collect()
