@@ -1,4 +1,6 @@
-//! The files and hosts that the user allowed. Paths and addresses are data, which a model may have chosen.
+//! Checks paths and URLs against the files and hosts that the user allowed.
+//!
+//! A model may have chosen the path or URL, so links and `..` are resolved before a path is checked.
 
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
@@ -17,14 +19,14 @@ pub struct Access {
 }
 
 impl Access {
-    /// The real place of `path`, taken from `base`, if it is a regular file that may be read.
+    /// Resolves `path` against `base`, following links. Fails unless it is a regular file that may be read.
     pub fn readable(&self, base: &Path, path: &str) -> Result<PathBuf, String> {
         let file = permitted(&self.read, "read", base, path)?;
         file.metadata().map_err(|error| format!("cannot read `{path}`: {error}"))?;
         Ok(file)
     }
 
-    /// The real place of `path`, taken from `base`, if it is a regular or new file that may be written.
+    /// Resolves `path` against `base`, following links. Fails unless it is a regular or new file that may be written.
     pub fn writable(&self, base: &Path, path: &str) -> Result<PathBuf, String> {
         permitted(&self.write, "write", base, path)
     }
@@ -44,7 +46,7 @@ impl Access {
 
 fn covers(entry: &str, url: &Url) -> bool {
     let parent = entry.strip_prefix("*.");
-    // Parsing the entry as an address gives both sides one spelling of case, Unicode, numbers and default ports.
+    // Parse the entry as a URL too, so that case, Unicode, IP addresses and default ports are normalised on both sides.
     let Ok(listed) = Url::parse(&format!("{}://{}", url.scheme(), parent.unwrap_or(entry))) else { return false };
     let same_host = match parent {
         None => url.host() == listed.host(),
@@ -58,7 +60,7 @@ fn covers(entry: &str, url: &Url) -> bool {
 fn permitted(allowed: &[PathBuf], verb: &str, base: &Path, path: &str) -> Result<PathBuf, String> {
     let refusal = |reason: &str| format!("cannot {verb} `{path}`: {reason}");
     let list = format!(r#"under "allow": {{"{verb}": [...]}} in the flow file"#);
-    // One answer for all that is not inside, so that it tells nothing of what exists elsewhere.
+    // Every path outside the allowed folders gets the same error, so that it does not reveal which files exist there.
     let outside = || refusal(&format!("it does not lead into an allowed folder; list its folder {list}"));
     let file = resolve(&base.join(path)).map_err(|_| outside())?;
     let roots = allowed.iter().flat_map(|root| resolve(root));
@@ -75,9 +77,10 @@ fn permitted(allowed: &[PathBuf], verb: &str, base: &Path, path: &str) -> Result
     Ok(file)
 }
 
-/// `path` without links or `..`. Its last parts need not exist, but a link to nothing is an error.
+/// Makes `path` absolute and resolves its links and `..`. Its last parts need not exist, but a dangling link is an
+/// error.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
-    // Collecting drops a final slash, behind which a link to nothing would pass for a missing entry.
+    // Collecting the components drops a trailing slash, with which a dangling link would look like a missing file.
     let path: PathBuf = std::path::absolute(path)?.components().collect();
     let is_missing = |path: &Path| path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
     let existing = path.ancestors().find(|path| !is_missing(path)).ok_or(ErrorKind::NotFound)?;

@@ -1,4 +1,4 @@
-//! Commands: run without a shell, with the argument on standard input.
+//! Functions that are external commands. They run without a shell, and get their argument on standard input.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,8 @@ impl Launch {
             return Err(format!("its folder {} does not exist", self.folder.display()));
         }
         let env = runtime.variables().expand_all(self.env.iter().map(|(name, value)| (name, value)))?;
-        // A bare name would have the standard library fork, which takes as long as this process is large.
+        // Find the program's full path here. Given a bare name, the standard library would fork instead of spawning,
+        // which is slow when this process uses much memory.
         let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| OsStr::new(path));
         let found = which::which_in(&program, own_path.or(runtime.env().get("PATH")), &self.folder);
         let mut command = runtime.env().command(found.as_ref().map_or(program.as_ref(), |found| found.as_os_str()));
@@ -36,6 +37,7 @@ impl Launch {
     }
 }
 
+/// An external program, with a template for each of its command-line arguments.
 pub(crate) struct Command {
     /// A name to find on `PATH`, or an absolute path.
     pub program: PathBuf,
@@ -44,7 +46,7 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    /// Where `program` is, if it is a path: in the folder of the file that names it.
+    /// Resolves `program` against `folder`, that of the file that names it. A bare name is left to be found on `PATH`.
     pub fn locate(program: &str, folder: &Path) -> PathBuf {
         if program.contains(std::path::is_separator) {
             folder.join(program).components().collect()
@@ -53,7 +55,7 @@ impl Command {
         }
     }
 
-    /// Its output, less one final line end.
+    /// Runs the command and returns its standard output, without the final line ending.
     pub(super) async fn run(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Value, String> {
         let Output { status, mut stdout, stderr } = self.output(argument, runtime).await?;
         if !status.success() {
@@ -64,7 +66,7 @@ impl Command {
         Ok(stdout.into())
     }
 
-    /// A judge's verdict, by its exit status.
+    /// Runs the command as a judge: exit status 0 passes, and the output is the reason.
     pub(super) async fn judge(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Value, String> {
         let Output { status, stdout, stderr } = self.output(argument, runtime).await?;
         let reason = format!("{}\n{stderr}", tail(&stdout));

@@ -1,4 +1,5 @@
-//! Child processes: kept from provider keys, bounded in output, and killed with their descendants.
+//! Runs child processes. They do not see provider keys, their output is limited in size, and cancelling one kills its
+//! descendants too.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -11,12 +12,12 @@ use tokio::process::Command;
 
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 
-/// How much of a process's last words an error quotes.
+/// How many bytes from the end of a process's output an error message quotes.
 pub const TAIL_BYTES: usize = 4000;
-/// How long the pipes may stay open after the exit: a daemon that the child left behind may hold them for ever.
+/// How long to keep reading after the child exits. A daemon that it left behind may hold the pipes open for ever.
 const DRAIN: Duration = Duration::from_secs(1);
 
-/// The whole environment of child processes: ours and `.env`, less provider keys.
+/// The complete environment of child processes: this process's variables and those of `.env`, without provider keys.
 #[derive(Debug, Clone, Default)]
 pub struct ChildEnv(pub Vec<(OsString, OsString)>);
 
@@ -71,7 +72,7 @@ impl Drop for Child {
     }
 }
 
-/// What a process left when it ended.
+/// The exit status and the output of a finished process.
 #[derive(Debug)]
 pub struct Output {
     /// How it ended.
@@ -87,20 +88,20 @@ pub async fn run(command: Command, input: &[u8]) -> Result<Output, String> {
     finish(start(command)?, input).await
 }
 
-/// The first half of [`run`].
+/// Starts `command` with its three standard streams piped. Pass the child to [`finish`].
 pub fn start(mut command: Command) -> Result<Child, String> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Child::spawn(command)
 }
 
-/// The second half of [`run`].
+/// Writes `input` to a child from [`start`], collects its output, and waits for it to exit.
 pub async fn finish(mut child: Child, input: &[u8]) -> Result<Output, String> {
     let pipes = (child.process.stdin().take(), child.process.stdout().take(), child.process.stderr().take());
     let (Some(mut stdin), Some(stdout_pipe), Some(stderr_pipe)) = pipes else { unreachable!("all three are piped") };
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let status = {
         let feed = async move {
-            // A command need not read its input.
+            // A write error is ignored, since a command may exit without reading its input.
             let _ = stdin.write_all(input).await;
             Ok(())
         };

@@ -1,4 +1,4 @@
-//! A client for the tools of Model Context Protocol servers.
+//! A Model Context Protocol (MCP) client. It connects to a server by stdio or HTTP, lists its tools and calls them.
 
 mod server;
 mod sessions;
@@ -53,14 +53,14 @@ pub enum Transport {
     },
 }
 
-/// A session with one server. Dropping it kills a server that it started, with all its descendants.
+/// A session with one server. If the session started the server, dropping it kills the server and its descendants.
 pub struct Connection {
     client: RunningService<RoleClient, ClientConfig>,
     server: Option<Server>,
 }
 
 impl Connection {
-    /// Starts or reaches the server and greets it.
+    /// Starts or connects to the server, and performs the MCP handshake.
     pub async fn open(transport: &Transport, child_env: &ChildEnv) -> Result<Self, String> {
         let us = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         let us = ClientConfig::new(ClientCapabilities::default(), us);
@@ -130,7 +130,8 @@ impl Connection {
     }
 }
 
-/// Awaits `request`, which fails once the server has exited and its pipes are closed.
+/// Awaits `request` while watching for the server's exit. An exit kills the server's descendants, which closes the
+/// pipes, so the request fails instead of hanging.
 async fn watching<T>(server: Option<&Server>, request: impl Future<Output = T>) -> T {
     let Some(server) = server else { return request.await };
     let mut request = std::pin::pin!(request);
@@ -147,7 +148,8 @@ async fn explain(server: Option<&Server>, problem: String) -> String {
     }
 }
 
-/// The root cause alone: the layers above it name Rust types, and the address, which may hold a key.
+/// Describes a transport error by its root cause alone. The outer errors name Rust types and the URL, which may contain
+/// a key.
 fn describe(DynamicTransportError { error, .. }: &DynamicTransportError) -> String {
     let mut cause: &dyn Error = match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(error)) => error,

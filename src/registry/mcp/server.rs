@@ -1,4 +1,4 @@
-//! The process of a server that speaks on standard input and output.
+//! The child process of a stdio MCP server. The end of its standard error is kept to explain failures.
 
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::registry::process::{self, Child, TAIL_BYTES};
 /// How long a failed server may take to exit and finish its standard error.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// Dropping it kills the server and all that it started.
+/// A running server process. Dropping it kills the server and its descendants.
 #[derive(Debug)]
 pub(super) struct Server {
     child: Mutex<(Child, Option<ExitStatus>)>,
@@ -30,7 +30,7 @@ impl Server {
         Ok((Self { child: Mutex::new((child, None)), stderr }, (stdout, stdin)))
     }
 
-    /// Waits for the server to exit, then kills what it started, which would hold its pipes open.
+    /// Waits for the server to exit, then kills its descendants, which would otherwise hold its pipes open.
     pub async fn exited(&self) -> Option<ExitStatus> {
         let (child, status) = &mut *self.child.lock().await;
         if status.is_none() {
@@ -40,7 +40,7 @@ impl Server {
         *status
     }
 
-    /// `problem`, with how the server ended and the end of its standard error.
+    /// Appends the server's exit status and the end of its standard error to `problem`.
     pub async fn explain(&self, mut problem: String) -> String {
         let mut stderr = self.stderr.clone();
         let ending = async {

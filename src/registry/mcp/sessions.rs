@@ -1,4 +1,4 @@
-//! One session with each server of a run, opened when it is first needed.
+//! A run's connections to MCP servers: one for each server, opened when it is first needed.
 
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! Tests of the MCP client, against a Python fixture server and a mock HTTP server.
+
 use serde_json::json;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 

@@ -1,4 +1,4 @@
-//! Python functions, called in interpreters that last as long as the run.
+//! Calls the user's Python functions in worker processes, which are reused until the run ends.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -16,13 +16,14 @@ use crate::data::Data;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::model::{Env, key_variables};
 
-/// The interpreter, as `PATH` has it, so that an active virtual environment is used.
+/// The interpreter's name. It is looked up on `PATH`, so that an active virtual environment is used.
 pub(super) const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
-/// The interpreters that are not in a call.
+/// The pool of idle workers.
 #[derive(Default)]
 pub(super) struct Workers(Mutex<Vec<Worker>>);
 
+/// A Python process that runs `worker.py` and serves calls to one file, one call at a time.
 struct Worker {
     file: PathBuf,
     launch: Launch,
@@ -31,10 +32,11 @@ struct Worker {
     answers: BufReader<ChildStdout>,
 }
 
-/// What a file defines, each function with its docstring and the schema of its parameters. `*` stands for any name.
+/// The names that a Python file defines, each function with its docstring and the schema of its parameters. The key `*`
+/// means that the file has an `import *`, so any name may exist.
 pub(crate) type Names = IndexMap<String, Option<(String, Arc<Value>)>>;
 
-/// Does not run the file.
+/// Lists the names that `file` defines, by parsing it. The file is not run.
 pub(crate) fn names(file: &Path) -> Result<Names, String> {
     let mut command =
         ChildEnv(Env::default().without(&Vec::from_iter(key_variables().map(String::from)))).command(PYTHON);
@@ -46,7 +48,7 @@ pub(crate) fn names(file: &Path) -> Result<Names, String> {
     serde_json::from_slice(&output.stdout).map_err(|error| error.to_string())
 }
 
-/// Calls `name` of `file`. If the call is cancelled, its interpreter is killed.
+/// Calls the function `name` in `file`. If the call is cancelled, its worker is killed.
 pub(super) async fn call(
     file: &Path,
     name: &str,
@@ -77,7 +79,7 @@ impl Worker {
 
     async fn exchange(&mut self, request: &str) -> Result<Vec<u8>, String> {
         let mut answer = Vec::new();
-        // A broken pipe shows as an answer that does not end.
+        // I/O errors are ignored here: a broken pipe leaves the answer without its newline, which is reported below.
         let _ = self.requests.write_all(request.as_bytes()).await;
         let _ = (&mut self.answers).take(OUTPUT_BYTES as u64 + 1).read_until(b'\n', &mut answer).await;
         if answer.len() > OUTPUT_BYTES {

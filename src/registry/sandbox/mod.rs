@@ -1,4 +1,4 @@
-//! Runs Python that a model wrote: confined, or on the host once a person has approved it.
+//! Runs Python that a model wrote: in a sandbox, or unconfined on the host once a person has approved it.
 
 #[cfg_attr(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")), path = "linux/mod.rs")]
 mod platform;
@@ -11,14 +11,14 @@ use tokio::process::Command;
 
 use super::process::{self, ChildEnv};
 
-/// What one piece of code may use.
+/// The resources that one execution of code may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
-    /// Time by the clock.
+    /// Wall-clock time.
     pub time: Duration,
     /// Memory, in MiB.
     pub memory_mib: u64,
-    /// All that it writes, in MiB, whether it keeps the files or not.
+    /// The total that the code may write, in MiB, including files that it later deletes.
     pub written_mib: u64,
 }
 
@@ -28,13 +28,13 @@ impl Default for Limits {
     }
 }
 
-/// Whether this system can enforce the whole sandbox, and why not.
+/// Checks that this system can enforce the whole sandbox. The error says what is missing.
 pub fn available() -> Result<(), String> {
     static AVAILABLE: LazyLock<Result<(), String>> = LazyLock::new(platform::probe);
     AVAILABLE.clone()
 }
 
-/// Runs `code` in the sandbox and yields what it printed, less one final line end.
+/// Runs `code` in the sandbox and returns what it printed, without the final line ending.
 pub async fn run(code: &str, python: &Path, limits: Limits) -> Result<String, String> {
     available()?;
     let scratch = scratch_folder()?;
@@ -43,8 +43,8 @@ pub async fn run(code: &str, python: &Path, limits: Limits) -> Result<String, St
     execute(command, code, scratch.path(), limits, place).await
 }
 
-/// Runs `code` with the user's rights, in the working folder, and yields what it printed, less one final line end.
-/// Writing is not limited, and memory only on systems that the sandbox supports.
+/// Runs `code` with the user's rights, in the working folder, and returns what it printed, without the final line
+/// ending. Writing is not limited, and memory is limited only on systems that the sandbox supports.
 pub async fn run_on_host(code: &str, python: &Path, limits: Limits, env: &ChildEnv) -> Result<String, String> {
     let scratch = scratch_folder()?;
     let mut command = env.command(python);
@@ -66,7 +66,7 @@ async fn execute(
     limits: Limits,
     place: &str,
 ) -> Result<String, String> {
-    // From a file, because only then does a traceback quote the lines.
+    // The code runs from a file, because only then does a traceback quote its lines.
     let script = scratch.join("main.py");
     tokio::fs::write(&script, code).await.map_err(|error| format!("cannot save the code: {error}"))?;
     python.args(["-B", "-X", "utf8"]).arg(script);
@@ -81,7 +81,8 @@ async fn execute(
         () = overflow => return Err(format!("the code wrote more than its limit of {} MiB", limits.written_mib)),
     };
     if !output.status.success() {
-        // A traceback goes back to the model, where the folder's random name would defeat caching and replay.
+        // Remove the scratch folder from the traceback. The model is sent the traceback, and a random name in a request
+        // would defeat caching and replay.
         let traceback = output.stderr.replace(&format!("{}{MAIN_SEPARATOR}", scratch.display()), "");
         return Err(format!("the code failed ({}) {place}:\n{traceback}", output.status));
     }

@@ -1,4 +1,4 @@
-//! Systems that have no sandbox.
+//! The stub for systems that have no sandbox: sandboxed code is refused, and memory and writes are not limited.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Where a Python really lives, behind any shim or virtual environment.
+//! Finds a Python's real executable and libraries, behind any shim or virtual environment, so that the sandbox can
+//! allow reading them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use tokio::sync::Mutex;
 
 use crate::registry::process::{self, ChildEnv};
 
-/// Names libraries, not whole prefixes or `sys.path`: either may hold the user's own project.
+/// The script that prints an [`Installation`]. It lists library folders rather than whole prefixes or `sys.path`,
+/// because those may contain the user's own project.
 const QUESTION: &str = r#"
 import json, os, site, sys, sysconfig
 print(json.dumps({
@@ -25,7 +27,7 @@ print(json.dumps({
 }))
 "#;
 
-/// The variables by which version managers' shims choose an interpreter. No other is passed, so no key is.
+/// The variables that version managers' shims use to choose an interpreter. Only these are passed, so no key leaks.
 const SHIM_VARIABLES: [&str; 8] = [
     "PATH",
     "HOME",
@@ -37,6 +39,7 @@ const SHIM_VARIABLES: [&str; 8] = [
     "MISE_PYTHON_VERSION",
 ];
 
+/// The paths that one Python interpreter needs in order to run.
 #[derive(Debug, Clone, Deserialize)]
 pub(super) struct Installation {
     pub executable: PathBuf,
@@ -46,7 +49,7 @@ pub(super) struct Installation {
 }
 
 impl Installation {
-    /// Asks `python`, the first time.
+    /// Runs `python` to ask for its paths. The answer is cached for the life of the process.
     pub async fn of(python: &Path) -> Result<Self, String> {
         static KNOWN: Mutex<BTreeMap<PathBuf, Installation>> = Mutex::const_new(BTreeMap::new());
         let mut known = KNOWN.lock().await;

@@ -1,4 +1,5 @@
-//! The sandbox on Linux: Landlock guards files, seccomp everything else, and resource limits the amounts.
+//! The sandbox on Linux. Landlock restricts file access, seccomp restricts system calls, and resource limits cap
+//! memory, file size and open files.
 
 mod installation;
 mod syscalls;
@@ -19,13 +20,14 @@ use super::Limits;
 use crate::registry::process::ChildEnv;
 use installation::Installation;
 
-/// The first version that can forbid truncating a file.
+/// The first Landlock version that can forbid truncating a file.
 const LANDLOCK: ABI = ABI::V3;
 const FILE_BYTES: u64 = 64 << 20;
 const OPEN_FILES: u64 = 256;
 const WRITE_CHECKS: Duration = Duration::from_millis(20);
 
-/// Not all of `/usr`: containers keep applications, and their secrets, in `/usr/src`.
+/// The system paths that sandboxed code may read. Most of `/usr` is left out, because containers keep applications and
+/// their secrets in `/usr/src`.
 const SYSTEM_FILES: [&str; 11] = [
     "/lib",
     "/lib64",
@@ -40,7 +42,7 @@ const SYSTEM_FILES: [&str; 11] = [
     "/dev/urandom",
 ];
 
-/// Confines a thread made for the purpose, to learn whether the kernel allows it.
+/// Checks that the kernel supports the sandbox, by confining a throwaway thread.
 pub(super) fn probe() -> Result<(), String> {
     let confine = || -> Result<(), String> {
         file_rules(&[], &[]).and_then(RulesetCreated::restrict_self).map_err(|error| {
@@ -64,7 +66,8 @@ pub(super) async fn confined(python: &Path, scratch: &Path, limits: Limits) -> R
 
     let mut command = ChildEnv::default().command(executable);
     command.current_dir(scratch).env("HOME", scratch).env("TMPDIR", scratch).env("PYTHONUSERBASE", user_base);
-    // These reserve address space for each core, which on a large machine would use up the memory limit.
+    // By default malloc and OpenMP reserve address space for each core, which on a large machine would use up the
+    // memory limit.
     command.envs([("MALLOC_ARENA_MAX", "1"), ("OMP_NUM_THREADS", "1")]);
     let confine = move || {
         limit_resources(limits)?;
@@ -77,16 +80,18 @@ pub(super) async fn confined(python: &Path, scratch: &Path, limits: Limits) -> R
     Ok(command)
 }
 
-/// Limits the heap and not the address space, of which programs that approved code starts may reserve a great deal.
+/// Limits the memory of code that runs on the host. It caps the heap rather than the address space, because the code
+/// may start programs that reserve far more address space than they use.
 pub(super) fn limit_heap(command: &mut Command, limits: Limits) {
     let heap = fixed(limits.memory_mib.saturating_mul(1 << 20));
     // SAFETY: the closure makes one system call, with a pointer to a value that it owns.
     unsafe { command.pre_exec(move || check(libc::setrlimit(libc::RLIMIT_DATA, &heap))) };
 }
 
-/// Completes once the process has written more than `bytes`. No resource limit caps the sum of its files.
+/// Completes once the process has written more than `bytes`. It polls, because no resource limit caps the total size of
+/// a process's files.
 pub(super) async fn has_written(process: Option<u32>, bytes: u64) {
-    // The first counts what goes through system calls, and the second what reaches a disk in any way.
+    // `wchar` counts bytes passed to system calls. `write_bytes` counts those that reach a disk, even through mmap.
     let amount = |line: &str| line.strip_prefix("wchar: ").or(line.strip_prefix("write_bytes: "))?.parse::<u64>().ok();
     loop {
         tokio::time::sleep(WRITE_CHECKS).await;
@@ -97,7 +102,7 @@ pub(super) async fn has_written(process: Option<u32>, bytes: u64) {
     }
 }
 
-/// Landlock cannot hide a folder that lies inside a readable one.
+/// Fails if a `private` folder lies inside a `readable` one, because Landlock cannot hide it there.
 fn refuse_exposure<'a>(readable: &[PathBuf], private: impl Iterator<Item = &'a PathBuf>) -> Result<(), String> {
     for folder in private.flat_map(|folder| folder.canonicalize()) {
         if let Some(root) = readable.iter().flat_map(|root| root.canonicalize()).find(|root| folder.starts_with(root)) {
@@ -128,7 +133,7 @@ fn limit_resources(limits: Limits) -> io::Result<()> {
     amounts.into_iter().try_for_each(|(resource, amount)| check(unsafe { libc::setrlimit(resource, &fixed(amount)) }))
 }
 
-/// Gives up what a child would otherwise keep: open files, root's capabilities, and life after its parent.
+/// Closes inherited files on exec, drops root's capabilities, and has the child killed when its parent dies.
 fn shed_inheritance() -> io::Result<()> {
     const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
     let (mut this_process, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);

@@ -1,7 +1,7 @@
-//! The system calls that confined code may make.
+//! The seccomp filter: the list of system calls that sandboxed code may make.
 //!
-//! Left out are all that open a socket, start a process, signal or trace one, or change a file's mode, owner or
-//! times, which Landlock does not guard.
+//! It leaves out the calls that open a network socket, or that start, signal or trace a process. It also leaves out
+//! those that change a file's mode, owner or times, because Landlock does not restrict them.
 
 use std::collections::BTreeMap;
 
@@ -27,15 +27,15 @@ const ALLOWED: &[c_long] = &[
     // Threads.
     SYS_futex, SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_sched_yield, SYS_sched_getaffinity,
     SYS_exit, SYS_exit_group,
-    // Its own signals and timers.
+    // The process's own signals and timers.
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall,
     SYS_setitimer, SYS_getitimer, SYS_nanosleep, SYS_clock_nanosleep,
-    // Facts.
+    // Clocks, random bytes, and information about the process and the system.
     SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_times, SYS_getrusage, SYS_getrandom, SYS_uname,
     SYS_sysinfo, SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
 ];
 
-/// Older forms of the same calls.
+/// Older forms of the calls above, and others that x86-64 needs.
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
 const ALLOWED_HERE: &[c_long] = &[
@@ -47,19 +47,19 @@ const ALLOWED_HERE: &[c_long] = &[
 #[cfg(target_arch = "aarch64")]
 const ALLOWED_HERE: &[c_long] = &[38];
 
-/// The filter. Any other call fails as unknown, on which the C library falls back to an older one.
+/// Builds the filter. Any other call fails with `ENOSYS`, so that the C library falls back to an older call.
 pub(super) fn filter() -> Result<BpfProgram, String> {
     compile().map_err(|error| format!("cannot build the sandbox's system call filter: {error}"))
 }
 
 fn compile() -> Result<BpfProgram, BackendError> {
     let mut rules: BTreeMap<_, _> = ALLOWED.iter().chain(ALLOWED_HERE).map(|&call| (call, Vec::new())).collect();
-    // Threads but no processes, so that the memory limit is a total and nothing can be left behind.
+    // Allow threads but not processes, so that the memory limit covers everything and no process is left behind.
     rules.insert(SYS_clone, argument_is(0, CLONE_THREAD, &[CLONE_THREAD])?);
     // asyncio needs a pair of stream sockets. A datagram pair could send to any address.
     rules.insert(SYS_socketpair, argument_is(1, !(SOCK_CLOEXEC | SOCK_NONBLOCK), &[SOCK_STREAM])?);
     rules.insert(SYS_prlimit64, argument_is(0, !0, &[0])?);
-    // Other commands of these two can direct signals at another process.
+    // `fcntl` and `ioctl` are limited to these commands, because some others can direct signals at another process.
     let commands = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW];
     rules.insert(SYS_fcntl, argument_is(1, !0, &commands)?);
     let requests = [TCGETS, TIOCGWINSZ, FIOCLEX, FIONCLEX, FIONBIO, FIONREAD];

@@ -1,3 +1,5 @@
+//! Tests that ordinary Python works in the sandbox, and that other files, the network and other processes are blocked.
+
 use std::fs;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
@@ -19,7 +21,7 @@ async fn on_host(code: &str, limits: Limits) -> Result<String, String> {
     run_on_host(code, python(), limits, &ChildEnv(kept.collect())).await
 }
 
-/// Checks that the sandbox, and nothing else, is what stops `statement`.
+/// Checks that `statement` fails in the sandbox but works on the host, so that the sandbox is what stops it.
 async fn assert_refused(statement: &str) {
     let code = format!("import fcntl, os, resource, subprocess\nfrom socket import *\n{statement}");
     let error = sandboxed(&code).await.expect_err(statement);
