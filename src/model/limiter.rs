@@ -1,4 +1,5 @@
-//! Paces the requests to one endpoint: by the user's limits, and by what its refusals teach.
+//! Rate limiting for one endpoint. It applies the user's limits on concurrency, requests and tokens, and learns a
+//! further limit from the endpoint's rate-limit errors.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -12,13 +13,14 @@ use crate::flow::ProviderSpec;
 
 /// The learnt limit is a number of requests in this time.
 const WINDOW: Duration = Duration::from_secs(1);
-/// Leaves room within the 1,024 files that a process may usually have open.
+/// The default limit on requests in flight. It stays well below the usual limit of 1,024 open files for a process.
 const USUAL_CONCURRENCY: u64 = 512;
 
+/// Decides when each request to one endpoint may start.
 #[derive(Default)]
 pub(crate) struct Limiter {
     state: Mutex<State>,
-    /// Callers wait their turn here, so that only the first watches the clock.
+    /// Callers queue on this lock, so they start in order and only the first one waits on a timer.
     queue: tokio::sync::Mutex<()>,
     freed: Notify,
 }
@@ -26,17 +28,18 @@ pub(crate) struct Limiter {
 #[derive(Default)]
 struct State {
     limits: ProviderSpec,
-    /// Nothing starts before this.
+    /// No request starts before this time.
     closed_until: Option<Instant>,
     in_flight: u64,
     answered: u64,
     window: Window,
-    /// Requests in a window; unlimited until a first refusal.
+    /// The learnt limit on requests in a window. It is `None` until the first rate-limit error.
     allowance: Option<u64>,
-    /// Full windows in a row with no refusal.
+    /// How many windows have used the whole allowance since the last rate-limit error.
     clean_windows: u32,
 }
 
+/// The requests sent, and the rate-limit errors received, in the current `WINDOW`.
 #[derive(Default)]
 struct Window {
     start: Option<Instant>,
@@ -44,11 +47,11 @@ struct Window {
     refused: u64,
 }
 
-/// Leave to send one request. Dropping it ends the request.
+/// Permission to send one request. The request counts as in flight until this is dropped.
 pub(crate) struct Permit<'a>(&'a Limiter);
 
 impl Limiter {
-    /// The one limiter of the process for `address`.
+    /// The limiter for `address`, which all runs in this process share.
     pub(super) fn shared(address: &str) -> Arc<Self> {
         static ALL: LazyLock<Mutex<HashMap<String, Arc<Limiter>>>> = LazyLock::new(Mutex::default);
         ALL.lock().entry(address.into()).or_default().clone()
@@ -75,20 +78,21 @@ impl Limiter {
         }
     }
 
-    /// The endpoint has said that nothing is left for `wait`.
+    /// Holds back all new requests for `wait`, because the endpoint has said that its rate limit is used up.
     pub(super) fn close_for(&self, wait: Duration) {
         let mut state = self.state.lock();
         state.closed_until = state.closed_until.max(Some(Instant::now() + wait));
     }
 
-    /// How many requests the endpoint has answered: while this grows, a refusal is only a matter of turns.
+    /// How many requests the endpoint has answered. While this grows, a rate-limited request is only losing to other
+    /// requests, and is worth retrying.
     pub fn answered(&self) -> u64 {
         self.state.lock().answered
     }
 }
 
 impl State {
-    /// Counts a request in, or says until when to wait; `None` is until another ends.
+    /// Admits a request, or returns the time to wait until. `Err(None)` means to wait until another request ends.
     fn admit(&mut self, now: Instant, tokens: u64) -> Result<(), Option<Instant>> {
         if self.closed_until.is_some_and(|time| now < time) {
             return Err(self.closed_until);
@@ -114,7 +118,8 @@ impl State {
         Ok(())
     }
 
-    /// After refusals, allows what got through. After none, allows more, by steps that double.
+    /// Adjusts the allowance when a window ends. After rate-limit errors, it becomes the number of requests that got
+    /// through. After a full window without any, it grows, by steps that double.
     fn learn(&mut self) {
         let Window { sent, refused, .. } = self.window;
         if refused > 0 {
@@ -128,7 +133,8 @@ impl State {
 }
 
 impl Permit<'_> {
-    /// The request was answered, and took `unforeseen` tokens more than it was admitted with.
+    /// Records that the request was answered. `unforeseen` is how many tokens it used beyond its estimate, which delays
+    /// later requests under a limit on tokens.
     pub fn answered(self, unforeseen: u64) {
         let mut state = self.0.state.lock();
         state.answered += 1;
@@ -138,7 +144,7 @@ impl Permit<'_> {
         }
     }
 
-    /// The request was refused as one too many, and the endpoint is to be left alone for `wait`.
+    /// Records that the request got a rate-limit error, and holds back all new requests for `wait`.
     pub fn refused(self, wait: Duration) {
         self.0.close_for(wait);
         self.0.state.lock().window.refused += 1;

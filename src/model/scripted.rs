@@ -1,4 +1,4 @@
-//! A model whose replies are written beforehand, for tests.
+//! A mock model for tests. It answers from scripted rules and records the requests that it gets.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ impl ScriptedModel {
         Self::default()
     }
 
-    /// Answers requests that hold `marker` with these replies in turn; the last one stays.
+    /// Answers requests that contain `marker` with `replies`, one for each request. The last reply then repeats.
     pub fn on(self, marker: impl Into<String>, replies: impl IntoIterator<Item = impl Into<Scripted>>) -> Self {
         let (marker, mut replies): (_, VecDeque<_>) = (marker.into(), replies.into_iter().map(Into::into).collect());
         self.rule(Box::new(move |request| match request.contains(&marker) {
@@ -120,7 +120,7 @@ impl Scripted {
         ModelError::new(ModelErrorKind::Rejected, message).into()
     }
 
-    /// The same, once `delay` has passed.
+    /// Delays this outcome by `delay`.
     pub fn after(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
