@@ -1,5 +1,5 @@
-//! The two activities: a model call and a function call. A failure of either is a result; the activity itself fails
-//! only when its worker is lost.
+//! The two Temporal activities that a worker runs: a model call and a function call. A failed call is returned as the
+//! activity's result, so the activity itself fails only when it is cancelled or its worker is lost.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,14 +17,16 @@ use crate::interpret::{FailureKind, Host, Invocation, Stop};
 use crate::model::Request;
 use crate::registry::Callee;
 
-/// How often an activity says that it is alive, and so learns whether it has been cancelled.
+/// How often an activity sends a heartbeat, which is also how it learns that it has been cancelled.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 
+/// The activities, with the state that they share on one worker.
 pub(crate) struct Effects {
     pub(super) flow_cache: Arc<FlowCache>,
     pub cluster: Cluster,
 }
 
+/// The input of the model activity.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ModelCall {
     /// The digest of the run's submission.
@@ -35,6 +37,7 @@ pub(crate) struct ModelCall {
     pub retries: RetryState,
 }
 
+/// The input of the function activity.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FunctionCall {
     pub flow: Digest,
@@ -75,7 +78,7 @@ impl Effects {
             let body = cached.body(target).ok_or_else(|| unfit(format!("it has no function `{name}`")))?;
             let output = output_schema.as_deref().map(Schema::compile).transpose()?;
             let callee = Callee { output, ..Callee::new(&name, body) };
-            // A guest's approval does not let its code out of the sandbox.
+            // An untrusted flow could approve its own code, so its approvals do not let code out of the sandbox.
             let is_approved = is_approved && cached.flow().registry.hosting.is_none();
             cached
                 .live()
@@ -87,7 +90,7 @@ impl Effects {
 }
 
 impl Effects {
-    /// A flow that this worker has not met is read from the start of the run's history.
+    /// The checked flow with this digest. If it is not cached, its source is read from the workflow's input.
     async fn cached(&self, flow: Digest, context: &ActivityContext) -> Result<Arc<CachedFlow>, Stop> {
         if let Some(cached) = self.flow_cache.flows.get(&flow) {
             return Ok(cached);
@@ -104,7 +107,7 @@ fn unfit(cause: impl std::fmt::Display) -> Stop {
     Stop::Fatal(FailureKind::Journal.failure(format!("a worker on this queue cannot run this flow: {cause}")))
 }
 
-/// `work`, with heartbeats, unless the activity is cancelled first.
+/// Runs `work` and sends heartbeats, until it ends or the activity is cancelled.
 async fn alive<T>(context: &ActivityContext, work: impl Future<Output = T>) -> Result<T, ActivityError> {
     let beat = async {
         loop {

@@ -1,14 +1,15 @@
-//! Lends a batch's budget to its rows. Each row's ledger holds it to its loan, and the loans never exceed what is left.
+//! Divides a batch's dollar budget among the rows that run at once. Each row enforces its own allocation, and the
+//! allocations together never exceed what is left, so the cap holds across workers.
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// By how much a loan grows when one has been too small.
+/// The factor by which allocations grow after a row has run out of its own.
 const GROWTH: u32 = 4;
 
 pub(super) struct BatchBudget {
     budget: Option<f64>,
-    /// What is left is in this many shares, one for each row that may run at once.
+    /// The unspent budget is divided into this many shares, one for each row that may run at once.
     all_shares: u32,
     shares: Semaphore,
     totals: Mutex<Totals>,
@@ -22,11 +23,12 @@ struct Totals {
     shares_per_row: u32,
 }
 
+/// The dollars that one row may spend. Dropping it returns its shares to the batch.
 pub(super) struct RowAllocation<'a> {
     batch_budget: &'a BatchBudget,
     shares: SemaphorePermit<'a>,
     pub usd: f64,
-    /// The rest of the budget: spent, lent to others or kept for them.
+    /// The rest of the budget: spent, allocated to other rows, or kept for rows that have yet to start.
     pub withheld: f64,
 }
 
@@ -53,7 +55,8 @@ impl BatchBudget {
 }
 
 impl RowAllocation<'_> {
-    /// Makes later loans larger than this one, and so fewer at once. False if this was all that there is.
+    /// Makes later allocations larger than this one, so that fewer rows run at once. Returns false if no larger one is
+    /// possible.
     pub fn was_too_small(&self) -> bool {
         let (shares, mut totals) = (self.shares.num_permits() as u32, self.batch_budget.totals.lock());
         totals.shares_per_row = totals.shares_per_row.max((shares * GROWTH).min(self.batch_budget.all_shares));

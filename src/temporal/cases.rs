@@ -1,4 +1,5 @@
-//! Every case of `patterns/` and `flows/` on a real server, with its script standing in on the worker.
+//! Runs every test case of `patterns/` and `flows/` on a real Temporal server, with the case's mocks on the worker, and
+//! compares the result with that of a local run.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! Starting runs, finding out where they stand, and going on with them. A run's id is its workflow's.
+//! The client's operations on a Temporal run: start, look up, wait for, resume and cancel. A run's id is its workflow
+//! id.
 
 use std::time::Duration;
 
@@ -17,9 +18,9 @@ use super::{Cluster, WorkflowState};
 use crate::journal::{Reader, Status};
 use crate::run::trace::Trace;
 
-/// How long one client alone may resume a run from where it stands.
+/// How long a client's exclusive claim to resume an execution lasts. It keeps two clients from both resuming it.
 const CLAIM: Duration = Duration::from_secs(60);
-/// The events of an execution that was terminated before any worker had answered.
+/// The history length of an execution that was terminated before any worker had completed a task of it.
 const UNTOUCHED_EVENTS: usize = 3;
 
 /// The latest execution of a run.
@@ -27,17 +28,17 @@ pub(crate) struct LatestExecution {
     pub id: String,
     execution: String,
     pub task_queue: String,
-    /// What it passed on. None while it runs.
+    /// The state that the execution ended with. `None` while it runs.
     pub state: Option<WorkflowState>,
 }
 
 impl Cluster {
-    /// Starts a new run, unless there is one of this id.
+    /// Starts a new run. Returns `None` if a run with this id exists.
     pub(crate) async fn start(&self, id: &str, state: WorkflowState) -> Result<Option<LatestExecution>, String> {
         self.launch(id, state, &self.task_queue, WorkflowIdReusePolicy::RejectDuplicate).await
     }
 
-    /// Starts `state` after `latest`, on the queue that the run had, unless somebody else has gone on from there.
+    /// Starts the execution that follows `latest`, on the same task queue. Fails if another client has resumed the run.
     pub(crate) async fn resume(
         &self,
         latest: &LatestExecution,
@@ -84,7 +85,7 @@ impl Cluster {
         }
     }
 
-    /// Where the run stands now, if there is one.
+    /// The run's latest execution, or `None` if there is no such run. It does not wait for the run to stop.
     pub(crate) async fn look(&self, id: &str) -> Result<Option<LatestExecution>, String> {
         let described = match self.handle(id, None).describe(Default::default()).await {
             Err(WorkflowInteractionError::NotFound(_)) => return Ok(None),
@@ -133,7 +134,8 @@ impl Cluster {
         Ok(latest)
     }
 
-    /// The leg of an execution that has passed none on, with the journal that a worker has or can replay.
+    /// The state of an execution that still runs or was terminated, and so has no final state: its input, with the
+    /// current journal queried from a worker.
     async fn so_far(&self, LatestExecution { id, execution, .. }: &LatestExecution) -> Result<WorkflowState, String> {
         let (state, info) = (self.first_state(id, execution).await?, self.handle(id, Some(execution)).info().clone());
         let handle = WorkflowHandle::<_, Running>::new(self.client.clone(), info);

@@ -1,4 +1,4 @@
-//! The connection to a cluster, and the reading of histories.
+//! The connection to a Temporal cluster, and helpers that read events and payloads from a workflow's history.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Connects to `HOST:PORT`, with the namespace, TLS and API key that Temporal's variables or its `temporal.toml` give.
+    /// Connects to `HOST:PORT`, with the namespace, TLS and API key from Temporal's variables or its `temporal.toml`.
     ///
     /// The task queue is `TEMPORAL_TASK_QUEUE`, or else `nestflow`.
     pub async fn connect(address: &str) -> Result<Self, Diagnostics> {
@@ -78,7 +78,7 @@ impl Cluster {
         Ok(!described.map_err(said)?.into_inner().pollers.is_empty())
     }
 
-    /// What the execution `run` started with.
+    /// The state that the execution `run` of the workflow `id` started with.
     pub(super) async fn first_state(&self, id: &str, run: &str) -> Result<WorkflowState, String> {
         self.state(first_input(&self.client, id, run).await?).await
     }
@@ -89,20 +89,21 @@ impl Cluster {
     }
 }
 
-/// How to connect, and the namespace.
+/// The connection options and the namespace, from Temporal's variables and its `temporal.toml`.
 fn settings(address: &str) -> Result<(ConnectionOptions, String), ConfigError> {
     let mut profile = load_client_config_profile(Default::default(), None)?;
     profile.address = Some(address.into());
     let namespace = profile.namespace.clone().unwrap_or("default".into());
     let mut options = ConnectionOptions::try_from(profile)?;
-    // A cluster without TLS is near, and there compression costs more than it saves.
+    // A cluster without TLS is taken to be on the local network, where compression costs more than it saves.
     if options.tls_options.is_none() {
         options.grpc_compression = GrpcCompression::None;
     }
     Ok((options, namespace))
 }
 
-/// The first event of an execution; or its last, once it has one. An empty `run` is the latest.
+/// The first event of an execution or, with `is_last`, its closing event, which is waited for. An empty `run` means the
+/// latest execution.
 pub(super) async fn event(client: &Client, id: &str, run: &str, is_last: bool) -> Result<Attributes, String> {
     let filter = if is_last { HistoryEventFilterType::CloseEvent } else { HistoryEventFilterType::AllEvent };
     loop {
@@ -140,7 +141,7 @@ pub(super) fn said(status: Status) -> String {
     format!("Temporal: {}", if status.message().is_empty() { status.code().description() } else { status.message() })
 }
 
-/// The innermost cause, which is the one that says something; but a server's words are kept.
+/// The message of the error's innermost cause, which is the informative one. Of a gRPC status, the server's own text.
 pub(super) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
     innermost.downcast_ref::<Status>().map_or_else(|| innermost.to_string(), |status| said(status.clone()))

@@ -1,5 +1,5 @@
-//! The host that keeps a leg within Temporal's limits. It bounds what is under way, and once the history is long it
-//! lets nothing more begin, so that the run can continue as new with no call cut off.
+//! The host that keeps one workflow execution within Temporal's limits. It bounds the number and size of the calls in
+//! progress, and starts no more once the history is long, so that the run can continue as new with no call cut off.
 
 use std::future::{pending, poll_fn};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -21,9 +21,10 @@ use crate::flow::Path;
 use crate::interpret::{Activity, Answered, Chat, Handled, Host, Invocation, Question, Stop};
 use crate::model::Reply;
 
-/// All that one workflow task schedules must fit in a message of 4 MiB.
+/// The most request bytes in progress at once. All that one workflow task schedules must fit in a message of 4 MiB.
 const ROOM_BYTES: usize = 3_000_000;
-/// Temporal allows 2,000, but the results of these must fit in what is left of a history of 50 MB.
+/// The most calls in progress at once. Temporal allows 2,000, but their results must fit in what is left of a history
+/// of 50 MB.
 const MAX_EFFECTS: usize = 500;
 
 pub(super) struct HistoryLimiter<'a> {
@@ -35,7 +36,7 @@ pub(super) struct HistoryLimiter<'a> {
     has_held_back: AtomicBool,
 }
 
-/// Counts as begun while it lives.
+/// Counts one effect as in progress until it is dropped.
 struct Begun<'a>(&'a AtomicUsize);
 
 impl Drop for Begun<'_> {
@@ -60,7 +61,8 @@ impl<'a> HistoryLimiter<'a> {
         }
     }
 
-    /// Completes when the run can go on only in a new leg. It must be polled after the interpreter, which alone changes that.
+    /// Completes when a call has been held back and none is in progress, so the run must continue as new. It registers
+    /// no waker: poll it after the interpreter, which alone changes those two facts.
     pub async fn drained(&self) {
         let is_drained = || self.has_held_back.load(Relaxed) && self.begun.load(Relaxed) == 0;
         poll_fn(|_| if is_drained() { Poll::Ready(()) } else { Poll::Pending }).await;
@@ -116,7 +118,8 @@ impl Host for HistoryLimiter<'_> {
         pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            // A timeout goes on in the next leg, but the wait of a `retry` would be left out.
+            // A timeout (which has `pauses`) carries over to the next execution. The backoff of a `retry` would be
+            // skipped there, so it counts as in progress and ends first.
             let _begun = pauses.is_none().then(|| self.begin());
             self.inner.wait(path, time, pauses).await;
         })

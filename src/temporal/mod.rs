@@ -1,11 +1,12 @@
-//! The same flows on a [Temporal](https://temporal.io) cluster. `docs/temporal.md` is the manual.
+//! Runs flows on a [Temporal](https://temporal.io) cluster. `docs/temporal.md` is the manual.
 
 // The interpreter runs in a workflow, on the hosts of a local run, with its journal in memory:
 //
-//     Gate ▸ Journalled ▸ Remote ▸ budget ▸ activity ▸ limiter ▸ retries ▸ model or function
+//     HistoryLimiter ▸ Journalled ▸ Remote ▸ budget ▸ activity ▸ limiter ▸ retries ▸ model or function
 //
-// One execution of the workflow is a leg of the run, as one process is of a local run. It starts from the journal so
-// far and ends by passing that on. So continuing as new, waiting for a person and resuming are one mechanism.
+// A run is a chain of workflow executions, as a local run is a chain of processes. Each execution starts from the
+// journal so far and passes it on when it ends. So continuing as new, waiting for a person and resuming are one
+// mechanism.
 
 mod activities;
 mod batch_budget;

@@ -1,5 +1,7 @@
-//! Large payloads go by reference. Each piece is the input of a workflow that no worker serves, so no other store
-//! is needed. Pieces are named by their content, so those of a journal that has only grown are stored once.
+//! A payload codec that keeps large payloads out of a run's history: it stores them in pieces, and leaves their ids.
+//!
+//! Each piece is the input of a workflow that no worker serves, so no store besides Temporal is needed. Pieces are
+//! named by their content, so the unchanged start of a growing journal is not stored again and again.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -23,7 +25,7 @@ const LIFETIME: Duration = Duration::from_secs(90 * DAY);
 const DAY: u64 = 24 * 3600;
 const CACHE_BYTES: u64 = 64 << 20;
 const AT_ONCE: usize = 4;
-/// In the metadata of a payload that holds the ids of its pieces.
+/// The metadata key that marks a payload whose data has been replaced by the ids of its pieces.
 const MARK: &str = "nestflow-pieces";
 
 #[derive(Clone)]
@@ -33,13 +35,13 @@ pub(super) struct PayloadStore {
 }
 
 impl PayloadStore {
-    /// `client` must have no codec.
+    /// `client` must have no payload codec, or each piece would itself be encoded by this store.
     pub fn new(client: Client) -> Self {
         let weight = |_: &String, piece: &Arc<[u8]>| piece.len() as u32;
         Self { client, stored: moka::sync::Cache::builder().max_capacity(CACHE_BYTES).weigher(weight).build() }
     }
 
-    /// Holds `data` under `id` for `time`. False if `id` is held already.
+    /// Stores `data` under `id` for `time`. Returns false if `id` is taken, so this also serves as a lock.
     pub async fn hold(&self, id: &str, data: Vec<u8>, time: Duration) -> Result<bool, String> {
         let metadata = [("encoding".into(), "binary/plain".into())].into();
         let input = RawValue::new(vec![Payload { metadata, data, ..Payload::default() }]);
@@ -52,7 +54,7 @@ impl PayloadStore {
     }
 
     async fn put(&self, piece: Arc<[u8]>) -> Result<String, String> {
-        // With the day in its id, a piece that is found there has nearly all of its time left.
+        // The id includes the day, so that a piece that is already stored is reused only if it is far from expiring.
         let day = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / DAY;
         let id = format!("nestflow/piece/{day}/{}", Digest::of_bytes(&piece));
         if !self.stored.contains_key(&id) {
@@ -81,7 +83,7 @@ impl PayloadStore {
         Ok(payload)
     }
 
-    /// The whole of `payload`.
+    /// Restores the data of `payload` from its pieces, if it was stored in pieces.
     pub async fn fetch(self, mut payload: Payload) -> Result<Payload, String> {
         if payload.metadata.remove(MARK).is_some() {
             let ids: Vec<String> = serde_json::from_slice(&payload.data).map_err(|error| error.to_string())?;

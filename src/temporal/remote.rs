@@ -1,4 +1,4 @@
-//! The host inside a workflow: effects are activities and timers.
+//! The host inside a Temporal workflow: it performs model and function calls as activities, and waits as timers.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ use crate::model::{Reply, Request};
 
 /// An activity with no heartbeat for this long has lost its worker.
 const SILENCE: Duration = Duration::from_secs(15);
-/// Temporal wants a bound on every activity and timer.
+/// Stands for "no limit", since Temporal requires a bound on every activity and timer.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// On how many workers an idempotent function is tried.
 const ATTEMPTS: u32 = 5;
@@ -41,12 +41,13 @@ pub(super) struct Scheduler {
 }
 
 pub(super) struct Remote<'a> {
-    /// Keeps the budgets and answers questions. `scheduler` is its courier.
+    /// Keeps the budgets and answers questions. It sends its model calls through `scheduler`.
     pub live: &'a Live<'a>,
     pub scheduler: Arc<Scheduler>,
     pub cached: &'a CachedFlow,
     pub carry_over: &'a Mutex<CarryOver>,
-    /// Whether a function's outcome is unknown. The next leg finds it open in the journal, and asks.
+    /// Whether a worker was lost during a function that is not idempotent. The next execution finds that call
+    /// unfinished in the journal, and asks a person what to do.
     pub has_lost_a_call: AtomicBool,
 }
 
@@ -59,7 +60,7 @@ impl RemoteCaller for Scheduler {
     ) -> BoxFuture<'a, Result<Attempted, String>> {
         Box::pin(SendWrapper::new(async move {
             let call = ModelCall { flow: self.flow, path: path.to_string(), request: request.clone(), retries };
-            // The ledger tries again, since each attempt needs room in the budgets.
+            // Temporal makes one attempt. The workflow does the retrying, since each attempt must reserve budget.
             let options = options(&call.path, &request.model, 1);
             Ok(until_dropped(self.context.execute_activity(Effects::model, Wire(call), options)).await.map_err(lost)?.0)
         }))
@@ -98,7 +99,8 @@ impl Remote<'_> {
         }
     }
 
-    /// A question parks at once here, so a timeout has no pauses to leave out.
+    /// Waits on a Temporal timer whose deadline survives continuing as new. A timeout is never paused here, since a
+    /// question parks its branch at once.
     async fn sleep(&self, path: &Path, time: Duration) {
         let context = &self.scheduler.context;
         let (now, deadline) =
@@ -111,7 +113,7 @@ impl Remote<'_> {
     }
 }
 
-/// Forgets the deadline at a path once nothing waits for it.
+/// A guard that removes a path's deadline from the carry-over when its wait ends or is dropped.
 struct Deadline<'a>(String, &'a Mutex<CarryOver>);
 
 impl Drop for Deadline<'_> {
@@ -138,7 +140,8 @@ impl Host for Remote<'_> {
     }
 }
 
-/// With the path as its id, a replay in another order is an error and not a swap of results.
+/// An activity's options. Its id is the effect's path, so that a replay in another order fails instead of swapping
+/// results.
 fn options(path: &str, summary: &str, attempts: u32) -> ActivityOptions {
     let id = if path.len() <= LONGEST_ID { path.into() } else { Digest::of(&path).to_string() };
     ActivityOptions::with_start_to_close_timeout(LONGEST)
@@ -146,7 +149,7 @@ fn options(path: &str, summary: &str, attempts: u32) -> ActivityOptions {
         .summary(crate::data::text::excerpt(summary, 80))
         .heartbeat_timeout(SILENCE)
         .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
-        // A cancelled run drops its effects, and that cancels them.
+        // The activity gets a token of its own, not the workflow's: it is cancelled when the run drops its effect.
         .cancellation_token(WorkflowCancellationToken::new())
         .build()
 }

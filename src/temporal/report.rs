@@ -1,4 +1,4 @@
-//! A run's result, on its way from the worker to the client.
+//! The serialisable form of a run's result, in which a worker passes it to the client.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,13 +18,13 @@ use crate::source::{Origin, Source};
 pub(crate) struct Report {
     pub status: Status,
     value: Data,
-    /// Each with its tools, and whether it was cached.
+    /// Each step, with its tool calls and whether it was cached.
     steps: Vec<(StepRecord, Vec<ToolUse>, bool)>,
     usage: Usage,
     pub failure: Option<Failure>,
     blamed: Option<FailedStep>,
     pub waiting: Vec<Question>,
-    /// Whether the outermost budget stopped it.
+    /// Whether the run was stopped by the outermost budget: the whole run's, or the batch's.
     pub is_spent: bool,
     pub warnings: String,
 }
@@ -78,7 +78,7 @@ impl Report {
         Run { id: id.into(), status, value, steps: steps.collect(), usage, failure, waiting }
     }
 
-    /// As the interpreter gave it.
+    /// Converts the report back into the result that the interpreter returned.
     pub fn into_result(self) -> Result<Data, Stop> {
         let is_spent = self.is_spent;
         match self.into_run("") {

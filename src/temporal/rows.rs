@@ -1,7 +1,7 @@
-//! The rows of a batch, each a run of its own on the cluster: `BATCH.ROW`.
+//! Runs each row of a batch as a Temporal run of its own, with the id `BATCH.ROW`, and accounts for its cost.
 //!
-//! The batch's own journal stays beside its rows and its output. There, a row that was sent and is paid for stands as
-//! a model call does in a local run, under the row's number.
+//! The batch's own journal stays on the client's machine. It records a row as a local run records a model call: `Sent`
+//! before it starts and `Paid` when it stops, with the row's number as the call's.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -20,14 +20,15 @@ use crate::run::Session;
 
 pub(crate) struct RemoteRows<'a> {
     cluster: &'a Cluster,
-    /// What each row starts from. Its answers are for any row, and its part is any row's.
+    /// The template for each row's state. It holds the answers for all rows, and its row number is a placeholder.
     model: WorkflowState,
     journal: Arc<Journal>,
-    /// Only adds up the usage.
+    /// Adds up the batch's usage for display. `batch_budget` enforces the cap.
     ledger: &'a Ledger,
     batch_budget: BatchBudget,
-    /// What the journal holds of the usage and the dollars of each row.
+    /// By row number, the usage and dollars that the batch's journal has already recorded.
     paid: Mutex<HashMap<usize, (Usage, f64)>>,
+    /// The rows that have a `Sent` record with no `Paid` after it.
     unpaid: Mutex<BTreeSet<usize>>,
 }
 
@@ -58,7 +59,8 @@ impl<'a> RemoteRows<'a> {
         Ok(Self { cluster, model, journal, ledger, batch_budget, paid: paid.into(), unpaid: unpaid.into() })
     }
 
-    /// Waits for the rows that were sent and not heard of again, cancelling them first if `cancels`, and pays for them.
+    /// Waits for the rows that were started but whose cost is not recorded, and records it. With `cancels`, it cancels
+    /// them first.
     pub async fn settle(&self, cancels: bool) -> Result<(), Stop> {
         let rows = self.unpaid.lock().clone();
         let each = rows.into_iter().map(|number| async move {
@@ -68,7 +70,7 @@ impl<'a> RemoteRows<'a> {
             }
             let state = match self.cluster.look(&id).await.map_err(fatal)? {
                 Some(latest) => self.cluster.follow(latest).await.map_err(fatal)?.state,
-                // It may be about to start, so it stays unpaid for a resumed batch to look again.
+                // The row's workflow may be about to start, so the row stays unpaid and a resumed batch looks again.
                 None if cancels => return Ok(()),
                 None => None,
             };
@@ -111,7 +113,7 @@ impl<'a> RemoteRows<'a> {
         }
     }
 
-    /// Starts the row, or goes on with it if that can change anything, and waits until it stops.
+    /// Starts the row's run, or resumes it if that can change its outcome, and waits until it stops.
     async fn run(&self, number: usize, new: WorkflowState, takes_answers: bool) -> Result<WorkflowState, String> {
         let id = self.id(number);
         let latest = match self.cluster.start(&id, new.clone()).await? {
@@ -128,6 +130,7 @@ impl<'a> RemoteRows<'a> {
         Ok(self.cluster.follow(latest).await?.state.expect("it has stopped"))
     }
 
+    /// The state to resume a stopped row with, or `None` if resuming would change nothing.
     fn next(
         &self,
         latest: &LatestExecution,

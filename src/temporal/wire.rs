@@ -1,4 +1,4 @@
-//! How our values travel: JSON of any depth, marked with the version of its format.
+//! The encoding of nestflow's Temporal payloads: JSON of any depth, with the format's version in the metadata.
 
 use std::collections::BTreeSet;
 
@@ -14,11 +14,12 @@ use crate::flow::path_text::row_of;
 use crate::flow::{Path, Segment};
 use crate::limits::with_stack;
 
-/// A change to the shape of anything in a [`Wire`] needs a new one.
+/// The metadata key, and the version that is written. Changing the shape of anything in a [`Wire`] needs a new version.
 const FORMAT: (&str, &str) = ("nestflow-format", "2");
-/// Format 2 only adds fields, each with a default.
+/// The versions that can be read. Format 2 only adds fields, each with a default, so format 1 still parses.
 const READABLE: [&[u8]; 2] = [b"1", b"2"];
 
+/// Wraps a workflow's or an activity's input or result, so that it is sent in this encoding.
 pub(crate) struct Wire<T>(pub T);
 
 pub(super) fn read<T: DeserializeOwned>(payload: &Payload) -> Result<T, String> {
@@ -47,7 +48,7 @@ impl<T: DeserializeOwned> TemporalDeserializable for Wire<T> {
     }
 }
 
-/// The path that is displayed as `text`.
+/// Parses a path from the text that it is displayed as.
 pub(super) fn path(text: &str) -> Path {
     let (mut path, mut rest) = (Path::root(row_of(text)), text.split_once("/flow").unwrap_or_default().1);
     while let Some(opening) = rest.chars().next() {
@@ -69,7 +70,7 @@ pub(super) fn path(text: &str) -> Path {
     path
 }
 
-/// The interpreter has a few dozen words for segments, and each is kept once.
+/// Interns the name of a path segment. The leak is bounded, since the interpreter has only a few dozen such names.
 fn word(text: &str) -> &'static str {
     static WORDS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut words = WORDS.lock();

@@ -23,7 +23,7 @@ const WORKFLOW_TASKS: usize = 100;
 
 /// Runs what is submitted to a task queue, with the agents, functions, models and keys of one registry.
 ///
-/// A submitted flow may name those, and gains no command, provider, file or host by declaring it.
+/// A submitted flow may use what the registry defines, but gains no command, provider, file or host by declaring it.
 /// All the workers of a queue must have the same registry and folders.
 #[must_use = "nothing runs until it serves"]
 pub struct Worker {
@@ -40,7 +40,8 @@ impl Worker {
         Self { registry, folders: Vec::new(), concurrency: 100, cached_runs: 1000 }
     }
 
-    /// Trusts the files beneath `folder`: a submitted flow that is one of them runs from there, with all that it declares.
+    /// Trusts the files beneath `folder`: a submitted flow that is one of them runs from there, with all that it
+    /// declares.
     pub fn flows(mut self, folder: impl Into<PathBuf>) -> Self {
         self.folders.push(folder.into());
         self
@@ -70,7 +71,7 @@ impl Worker {
         })
     }
 
-    /// Workflows cannot move between threads, and may compute for long, so they get one of their own.
+    /// Runs the worker on a thread of its own, since workflows cannot move between threads and may compute for long.
     pub(super) async fn serve_cache(
         self,
         flow_cache: Arc<FlowCache>,

@@ -1,4 +1,5 @@
-//! The workflow, which runs one leg of a run; and the one that a run is while it waits for a person.
+//! The two Temporal workflows: `Running` interprets a flow from its journal so far, and `Waiting` holds the run's state
+//! while it waits for a person.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -31,6 +32,7 @@ pub(super) const WAITING: &str = "nestflow-waiting";
 
 pub(super) type Context = WorkflowContext<Running>;
 
+/// The workflow that interprets a flow until the run stops or must continue as new.
 #[workflow]
 pub(crate) struct Running {
     pub(super) flow_cache: Arc<FlowCache>,
@@ -51,14 +53,15 @@ impl Running {
         conclude(&context, state)
     }
 
-    /// For a leg that has not passed its journal on: one that still runs, or was terminated.
+    /// The journal so far, for a client whose execution has no final state because it still runs or was terminated.
     #[query]
     pub(crate) fn journal(&self, _context: &WorkflowContextView) -> Vec<u8> {
         self.journal.as_ref().map(|journal| journal.bytes().to_vec()).unwrap_or_default()
     }
 }
 
-/// It stays open, so that no retention period ends it, and knows nothing of the flow, so that workers can change.
+/// The workflow of a run that waits for a person. It stays open, so that the retention period cannot delete the run,
+/// and it never loads the flow, so that workers can be upgraded meanwhile.
 #[workflow]
 #[derive(Default)]
 pub(crate) struct Waiting;
@@ -72,7 +75,7 @@ impl Waiting {
     }
 }
 
-/// Runs the leg, and gives what it passes on; or else the mistakes for which it did not start.
+/// Runs one execution and returns the state to pass on. An error is the diagnostics for which the run was refused.
 async fn walk(context: &Context, state: &WorkflowState) -> Result<WorkflowState, String> {
     let id = context.workflow_id();
     let (flow, cached) = context
@@ -160,12 +163,14 @@ fn conclude(context: &Context, state: WorkflowState) -> WorkflowResult<Wire<Work
     Err(ApplicationFailure::builder(cause).non_retryable(true).details(Wire(state)).build().into())
 }
 
-/// The SDK takes any wake that it did not cause for nondeterminism. The interpreter's own are deterministic, and all
-/// come during a poll: for those, this polls again. Any other is passed on.
+/// Polls `work` with a waker of its own, because the SDK reports any wake that it did not cause as nondeterminism.
+///
+/// The interpreter's own wakes are deterministic and all come during a poll, so they only make this poll again. Any
+/// other wake is passed on to the SDK.
 async fn privately<T>(work: impl Future<Output = T>) -> T {
     #[derive(Default)]
     struct Private {
-        /// None during a poll.
+        /// The SDK's waker. `None` during a poll, so that wakes then do not reach it.
         outer: Mutex<Option<Waker>>,
         is_woken: AtomicBool,
     }

@@ -1,4 +1,4 @@
-//! What one execution of the workflow starts with, and passes on.
+//! The state that one execution of the Temporal workflow takes as input, and passes on to the next or to the client.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ use crate::registry::{ModelChoice, Registry};
 use crate::run::Job;
 use crate::source::{Diagnostic, Diagnostics, Source};
 
-/// A flow as a client has it. It holds no key, and no provider's address beyond what its files say.
+/// The flow's files and model settings, as a client submits them. It holds no key, and no provider's address beyond
+/// what the files say.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub flow: Arc<Source>,
@@ -29,60 +30,64 @@ pub(crate) struct Submission {
     pub used: Vec<Arc<Source>>,
     pub models: ModelChoice,
     pub sampling: Agent,
-    /// The format in which its run began. Format 1 does not say.
+    /// The journal format in which the run began. `None` means format 1, which had no such field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WorkflowState {
-    /// Empty until a worker has accepted the run. It comes first, so that its pieces stay the same as it grows.
+    /// The run's journal, empty until a worker has accepted the run. It is the first field, so that the payload's
+    /// leading pieces stay the same as it grows, and need not be stored again.
     #[serde(with = "Base64")]
     pub journal: Arc<[u8]>,
     pub submission: Submission,
     pub part: Part,
     pub input: Data,
-    /// Each cap replaces that of the leg before.
+    /// The whole run's budget. Each cap that is set replaces that of the previous execution.
     pub budget: Budget,
     /// Higher caps for the budgets at these nodes' paths.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub raised: BTreeMap<String, Budget>,
-    /// The dollars of `budget` that other rows have spent, or may.
+    /// The dollars of `budget` that the batch's other rows have spent, or that are reserved for them.
     pub spent_elsewhere: f64,
     pub approves_all: bool,
     pub answers: Vec<(Option<String>, Answer)>,
     #[serde(rename = "under_way")]
     pub(super) carry_over: CarryOver,
-    /// Of a leg that has ended, unless the run goes straight on.
+    /// Why the execution ended. `None` at its start, and when the run continues as new without stopping.
     pub stopped: Option<Stopped>,
 }
 
+/// What a workflow is to do: a whole run, the check before a batch, or one row of a batch.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     Whole,
-    /// Only finds out whether a batch could run.
+    /// Only checks the flow, before a batch starts its rows.
     Check,
-    /// `batch` tells it from a row of another batch with the same id.
+    /// One row. `batch` is unique to its batch, to tell it from a row of another batch that was given the same run id.
     Row {
         batch: String,
         number: usize,
     },
 }
 
-/// What a resumed run starts afresh, but one that continues as new must not. Both are by path.
+/// The timer deadlines and failed calls, by path, that must survive continuing as new. A resumed run discards them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct CarryOver {
     pub deadlines: BTreeMap<String, SystemTime>,
-    /// The journal keeps a failure only once it is handled, which a custom agent may do much later.
+    /// Failed calls, so that the next execution does not repeat them. The journal keeps a failure only once it is
+    /// handled, which a custom agent may do much later.
     pub failures: BTreeMap<String, Failure>,
 }
 
+/// How an execution ended: it ran the flow, refused it, or only checked it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stopped {
     Ran(Box<Report>),
-    /// The worker did not start it, for these mistakes.
+    /// The worker did not start the run, because of these rendered diagnostics.
     Refused(String),
     Checked {
         input_schema: Option<Arc<Value>>,
@@ -91,7 +96,8 @@ pub(crate) enum Stopped {
 }
 
 impl Submission {
-    /// Only a worker can check it, since only a worker knows every name.
+    /// Collects the job's files and settings. The flow is not checked here, since only a worker knows every agent and
+    /// function.
     pub fn of(job: &Job) -> Result<Self, Diagnostics> {
         let env = Env::load(&job.folder).map_err(Diagnostic::error)?;
         let registry = Registry { env, model: job.model.clone(), ..Registry::new() };
@@ -124,7 +130,7 @@ impl WorkflowState {
         }
     }
 
-    /// The leg that resumes the run after this one.
+    /// The state for the execution after this one: the same run, without what applied to this execution alone.
     pub fn resumed(&self) -> Self {
         Self {
             answers: Vec::new(),
@@ -144,7 +150,7 @@ impl WorkflowState {
         if let Some(Stopped::Ran(report)) = &self.stopped { Some(report) } else { None }
     }
 
-    /// What its journal holds, if it has one.
+    /// The parsed journal, or `None` if no worker has accepted the run yet.
     pub fn journal_state(&self, id: &str) -> Result<Option<JournalState>, String> {
         (!self.journal.is_empty())
             .then(|| JournalState::read(&mut Reader::of(id, self.journal.clone()), |_| {}))
