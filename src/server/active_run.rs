@@ -1,4 +1,5 @@
-//! A run that this process is running, and what it is doing that its journal does not yet tell.
+//! The live state of a run that this server is running: the running steps, streamed text and open questions, none of
+//! which are in its journal yet.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,33 +18,34 @@ use crate::run::Options;
 pub(super) struct ActiveRun {
     pub state: Mutex<State>,
     pub cancel: Notify,
-    /// Marked at every change, and true once the run has stopped.
+    /// True once the run has stopped. Subscribers are also woken at every change of `state`.
     pub has_landed: watch::Sender<bool>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub journal: Option<Arc<Journal>>,
-    /// By path.
+    /// The steps that are running, by path.
     pub running: BTreeMap<String, Running>,
     /// The questions of branches that have parked, by id.
     pub questions: IndexMap<String, Question>,
-    /// The ids of those that have been answered since the run last read its journal.
+    /// The ids of the questions that have been answered since the run last read its journal.
     pub answered: Vec<String>,
     pub is_cancelled: bool,
 }
 
+/// A step that has started and not ended.
 pub(super) struct Running {
     pub step: StepId,
-    /// In milliseconds since 1970.
+    /// When the step started, in milliseconds since 1970.
     pub started: u64,
-    /// The reply that is being written, and how many came before it.
+    /// The text so far of the reply that is being streamed. `replies` counts the replies and retries before it.
     pub text: String,
     pub replies: usize,
 }
 
 impl ActiveRun {
-    /// Has the run that `options` are for report here.
+    /// Sets `options` so that the run reports its events and questions here, and can be cancelled from here.
     pub fn attach(self: &Arc<Self>, options: &mut Options) {
         let (watching, asked, cancelled) = (self.clone(), self.clone(), self.clone());
         options.watchers.push(Arc::new(move |event| watching.change(|state| state.observe(event))));
@@ -87,7 +89,7 @@ impl State {
                 self.running.insert(step.path.to_string(), running);
             }
             Event::Skipped(step) => _ = self.running.remove(&step.path.to_string()),
-            // What still ran beneath it was cancelled.
+            // The steps beneath a finished one are removed too: any that still ran were cancelled.
             Event::Finished(step) => remove_within(&mut self.running, &step.id.path.to_string()),
             Event::Text { path, text } => {
                 if let Some(running) = self.running.get_mut(&path.to_string()) {

@@ -1,4 +1,4 @@
-//! The flows of the served folder. They are read at each use, so an edit needs no restart.
+//! Finds, checks and saves the flow files of the served folder. They are read at each use, so an edit needs no restart.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -21,7 +21,7 @@ use crate::run::{Job, Options, Prepared};
 use crate::source::{Source, read_text};
 
 const ENDINGS: [&str; 4] = ["json", "jsonc", "yaml", "yml"];
-/// How long a flow whose files are unchanged is not checked again.
+/// How long a checked flow stays cached, if its files do not change.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) struct Catalog {
@@ -29,10 +29,10 @@ pub(crate) struct Catalog {
     agents: Vec<PathBuf>,
     job: Job,
     store: Store,
-    /// By the digest of the job and its `.env`, so that a thousand runs of a flow share one check.
+    /// Checked flows, by the digest of the job and its `.env`, so that many runs of a flow share one check.
     ready: Cache<Digest, Arc<Ready>>,
     connections: Arc<Connections>,
-    /// Those of every flow, so that the commands of one do not see the keys of another.
+    /// The names of all flows' secret variables, so that the commands of one flow do not see the keys of another.
     secret_names: Arc<Mutex<BTreeSet<String>>>,
     saving: Mutex<()>,
 }
@@ -105,7 +105,7 @@ impl Catalog {
         }
     }
 
-    /// `text` as if it were in `file`.
+    /// A source that holds `text` as if it were in `file`, whose name is validated. Nothing is written.
     pub(super) fn draft(&self, file: &str, text: String) -> Result<Arc<Source>, ApiError> {
         name_of(file).ok_or_else(|| {
             let rule = "letters, digits, spaces, `-`, `_` and `.`, and ends in .json or .yaml";
@@ -114,7 +114,7 @@ impl Catalog {
         Ok(Source::at(self.folder.join(file), file.into(), text))
     }
 
-    /// Writes a draft whole or not at all, if the file is still at `version`, or with none if there is no such file.
+    /// Writes a draft atomically. An existing file must still be at `version`, so that no other edit is overwritten.
     pub(super) fn save(&self, draft: &Source, version: Option<Digest>) -> Result<(), ApiError> {
         let _turn = self.saving.lock();
         let (file, path) = (&draft.name, self.path(&draft.name)?);
@@ -138,7 +138,7 @@ impl Catalog {
         write().map_err(|error| ApiError::internal(format!("cannot write `{file}`: {error}")))
     }
 
-    /// Test files, recordings and agents files may lie among the flows.
+    /// The names of the flows, sorted. Test files, recordings and agents files in the folder are left out.
     pub fn names(&self) -> Vec<String> {
         let entries =
             self.folder.read_dir().into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string());
@@ -153,7 +153,7 @@ impl Catalog {
         files.filter(|file| name_of(file) == Some(name) && self.path(file).is_ok_and(|path| path.exists())).collect()
     }
 
-    /// Where `file` really is, unless a link leads out of the folder.
+    /// The real path of `file`. Fails if a link leads out of the served folder.
     fn path(&self, file: &str) -> Result<PathBuf, ApiError> {
         let access = Access { write: vec![self.folder.clone()], ..Access::default() };
         access

@@ -1,4 +1,5 @@
-//! What can be done to a run. A parked run is only its journal: it holds no memory and no file.
+//! The server's operations on a run: start, answer, resume, cancel, and recover after a restart. A run that waits for a
+//! person exists only as its journal, and holds no memory or open file.
 
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use crate::journal::{Ending, Journal, JournalState, Record, Status, Store};
 use crate::run::{Job, Options, Start};
 
 impl Server {
-    /// Gives the run's id once it is journalled. The same `key` for the same flow gives the same run.
+    /// Starts a run, and returns its id once it is journalled. `key` is an idempotency key: repeating it for the same
+    /// flow returns the same run.
     pub(super) async fn start(
         self: &Arc<Self>,
         flow: &str,
@@ -39,17 +41,18 @@ impl Server {
         Ok(id)
     }
 
-    /// The server's cap is a ceiling, and does not lift a run's `own`.
+    /// The dollar cap that the server puts on a run: `serve --budget`, or the run's `own` cap if that is lower.
     fn capped(&self, own: Budget) -> Budget {
         Budget { usd: self.max_usd.map(|most| own.usd.map_or(most, |own| own.min(most))), ..Budget::default() }
     }
 
-    /// The id of the run that `key` starts.
+    /// The run id for the idempotency key `key` of `flow`.
     pub(super) fn keyed(flow: &str, key: &str) -> String {
         format!("key-{}", Digest::of(&(flow, key)))
     }
 
-    /// Settles the question `question` by what `answer` makes of it. It is stored when this returns.
+    /// Answers the question with the id `question`; `answer` builds the answer from it. The answer is in the journal
+    /// when this returns.
     pub(super) async fn answer(
         self: &Arc<Self>,
         id: &str,
@@ -79,7 +82,7 @@ impl Server {
             .await
     }
 
-    /// Goes on with a run that failed or was interrupted.
+    /// Resumes a run that failed or was interrupted.
     pub(super) async fn resume(self: &Arc<Self>, id: &str, streams: bool) -> Result<(), ApiError> {
         let turn = self.runner.turn(id).await;
         let (journal, journal_state) = self.reopen(id).await?;
@@ -89,7 +92,7 @@ impl Server {
         self.go_on(turn, Some(self.runner.place()?), journal, journal_state, Vec::new(), streams).await
     }
 
-    /// Fails a run that is running or waiting.
+    /// Cancels a run that is running or waiting. It ends as failed.
     pub(super) async fn cancel(self: &Arc<Self>, id: &str) -> Result<(), ApiError> {
         let turn = self.runner.turn(id).await;
         if let Some(active_run) = self.runner.active_run(id) {
@@ -115,16 +118,16 @@ impl Server {
         journal.sync().await.map_err(unstored)
     }
 
-    /// Goes on with the runs that a server of this folder left unfinished, and counts them.
+    /// Resumes the runs that an earlier server of this folder left unfinished, and counts them.
     pub async fn recover(self: &Arc<Self>) -> Result<usize, ApiError> {
         let mut count = 0;
         for id in self.blocking(Self::left_unfinished).await? {
             let turn = self.runner.turn(&id).await;
             let resumed = async {
                 let (journal, journal_state) = self.reopen(&id).await?;
-                // Another process may have been quicker.
+                // Another process may have resumed and ended the run since it was listed.
                 if journal_state.ending.is_none() {
-                    // They were accepted, so a limit that has since been lowered does not turn them away.
+                    // The run was accepted earlier, so it is resumed even if `--max-runs` has no room for it now.
                     self.go_on(turn, self.runner.place().ok(), journal, journal_state, Vec::new(), false).await?;
                     count += 1;
                 }

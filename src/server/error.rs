@@ -1,4 +1,4 @@
-//! Why a request was refused.
+//! `ApiError`: an HTTP status and a message, sent to the caller as JSON.
 
 use std::fmt;
 
@@ -30,7 +30,7 @@ impl ApiError {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
-    /// The run or the file is not as the request takes it to be.
+    /// The state of the run or the file does not allow the request.
     pub fn conflict(message: impl fmt::Display) -> Self {
         Self::new(StatusCode::CONFLICT, message)
     }

@@ -1,4 +1,4 @@
-//! Each flow as a tool of the Model Context Protocol.
+//! An MCP (Model Context Protocol) server on standard input and output, which offers each flow as a tool.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,8 @@ use crate::data::{Schema, as_text};
 use crate::journal::Status;
 use crate::run::trace::Trace;
 
-/// The tool that gives the result of a run that had to wait. None answers a question: a model must not approve.
+/// The tool that gives the result of a run that had to wait. There is no tool for answering a question, since a model
+/// must not give approvals.
 const RESULT: &str = "nestflow_result";
 
 struct Tools(Arc<Server>);
@@ -72,7 +73,7 @@ impl Tools {
         flows.map_err(|fault| ErrorData::internal_error(fault.message, None))
     }
 
-    /// `None` if the client cancels the call, which cancels the run.
+    /// Runs the flow until it stops. Returns `None` if the client cancels the call, which cancels the run.
     async fn run(
         &self,
         name: &str,
@@ -93,12 +94,12 @@ impl Tools {
     }
 }
 
-/// Models' providers take few characters in a tool's name.
+/// The flow's name as a tool name. Model providers allow few characters there, so the others become `_`.
 fn tool_name(flow: &str) -> String {
     flow.replace(|each: char| !each.is_ascii_alphanumeric() && each != '-', "_")
 }
 
-/// A tool takes an object, so any other input is its field `input`.
+/// Describes a flow as a tool. A tool's arguments are an object, so any other input is wrapped in a field `input`.
 fn tool(name: &str, ready: &Ready) -> Tool {
     let mut schema = match &ready.checked.input_schema {
         Some(schema) if schema.is_object() => (*schema.json).clone(),

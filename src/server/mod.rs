@@ -24,13 +24,13 @@ use runner::Runner;
 pub(crate) struct Settings {
     pub folder: PathBuf,
     pub agents: Vec<PathBuf>,
-    /// What every run is started with, but for its flow and agents.
+    /// The template for every run's job. Its flow and agents are replaced.
     pub job: Job,
-    /// What each run may cost.
+    /// The most that each run may cost, in US dollars.
     pub max_usd: Option<f64>,
-    /// How many runs may be in flight.
+    /// The most runs that may be running at once.
     pub max_runs: usize,
-    /// Tells the operator of something that no caller will hear of.
+    /// Reports a problem to the operator, when there is no request to return it to.
     pub warn: fn(&str),
 }
 

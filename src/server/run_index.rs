@@ -1,4 +1,4 @@
-//! Reading runs: this server's, and all others of its store.
+//! Lists and reads the runs of the server's store, including those that other processes started.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,9 +14,10 @@ use crate::interpret::Question;
 use crate::journal::{Opening, RunSummary, Status, Store};
 use crate::run::trace::Trace;
 
-/// How often a run that another process has is looked at.
+/// How often a run that another process is running is polled.
 pub(super) const POLL: Duration = Duration::from_millis(200);
-/// A file's time is coarse, so one that has just changed may change again and keep it.
+/// A journal's summary is cached only once the file is this old. Modification times are coarse, so a newer file could
+/// change again and keep its time.
 const SETTLED: Duration = Duration::from_secs(2);
 
 /// The store's listing. Only the journals that have changed are read again.
@@ -30,7 +31,7 @@ impl RunIndex {
         Self { store, ended: Mutex::default() }
     }
 
-    /// The latest to have started first, in an order that later runs do not change.
+    /// All runs, the latest to have started first. New runs do not reorder the others, which paging relies on.
     pub fn runs(&self) -> Result<Vec<Arc<RunSummary>>, ApiError> {
         let mut ended = self.ended.lock();
         let mut known = std::mem::take(&mut *ended);
@@ -48,12 +49,13 @@ impl RunIndex {
     }
 }
 
-/// Sorts as the runs started.
+/// A run's paging cursor: a string that sorts by start time, and then by id.
 pub(super) fn cursor(run: &RunSummary) -> String {
     format!("{:012}-{}", run.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(), run.id)
 }
 
-/// What every mention of a run has. The flow of a run of the command line is the path that was given there.
+/// The JSON fields that identify a run: its id, flow and start time. For a run of the command line, the flow may be the
+/// path that was given there.
 pub(super) fn heading(id: &str, title: &str, started: SystemTime) -> Value {
     let started = humantime::format_rfc3339_seconds(started).to_string();
     json!({ "run": id, "flow": name_of(title).unwrap_or(title), "started": started })
@@ -71,13 +73,13 @@ impl Server {
         self.store.reader(self.known(id)?).and_then(|mut reader| reader.opening()).map_err(ApiError::internal)
     }
 
-    /// The run as it stands now.
+    /// The run's current trace, with its open questions if this server is running it.
     pub(super) fn trace(&self, id: &str) -> Result<Trace, ApiError> {
         let active_run = self.runner.active_run(id);
         active_run.as_ref().and_then(|active_run| active_run.journal()).inspect(|journal| journal.flush());
         let read = || Trace::read(&self.store, self.known(id)?).map_err(ApiError::internal);
         let mut trace = read()?;
-        // It may have ended between the reading of its last record and the look at its lock.
+        // A run that ends between the read of its journal and the test of its lock looks interrupted, so read again.
         if trace.status == Status::Interrupted {
             trace = read()?;
         }
@@ -87,7 +89,7 @@ impl Server {
         Ok(trace)
     }
 
-    /// The run once it has stopped, or as it stands after `task_timeout`.
+    /// Waits until the run stops or the timeout passes, and returns its trace.
     pub(super) async fn awaited(self: &Arc<Self>, id: &str, task_timeout: Duration) -> Result<Trace, ApiError> {
         let stopped = async {
             loop {
@@ -107,7 +109,7 @@ impl Server {
         self.blocking(move |server| server.trace(&id)).await
     }
 
-    /// Whether a person can answer something of this run.
+    /// Whether the run has a question that a person can answer now.
     pub(super) fn is_asking(&self, run: &RunSummary) -> bool {
         let asks =
             || self.runner.active_run(&run.id).is_some_and(|active_run| !active_run.state.lock().questions.is_empty());

@@ -1,4 +1,5 @@
-//! The runs in flight: each has a task of its own, so that it outlives the request that began it.
+//! Runs flows for the server, up to its limit on active runs. Each run has a task of its own, so that it outlives the
+//! request that started it.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -19,15 +20,15 @@ pub(super) struct Runner {
     most: usize,
     places: Arc<Semaphore>,
     active_runs: Mutex<HashMap<String, Arc<ActiveRun>>>,
-    /// Each lock serves all the ids that hash to it.
+    /// Striped locks for run ids: each lock serves all the ids that hash to it.
     turns: [Arc<tokio::sync::Mutex<()>>; 256],
     hasher: RandomState,
 }
 
-/// One of the places for a run in flight.
+/// A permit for one active run, out of `--max-runs`.
 pub(super) type Place = OwnedSemaphorePermit;
 
-/// While this is held, nothing else starts, answers or ends the run `id`.
+/// The lock on one run. While it is held, nothing else starts, answers or ends the run `id`.
 pub(super) struct Turn {
     id: String,
     _held: OwnedMutexGuard<()>,
@@ -68,7 +69,7 @@ impl Server {
         self.runner.active_runs.lock().len()
     }
 
-    /// Starts no more runs, and completes when those in flight have stopped.
+    /// Refuses new runs, and completes when the active ones have stopped.
     pub async fn drain(&self) {
         self.runner.places.close();
         while let Some(active_run) = self.runner.any() {
@@ -76,7 +77,7 @@ impl Server {
         }
     }
 
-    /// Returns once the run, with any answers, is journalled.
+    /// Spawns the run's task, and returns once the run, with any answers, is journalled.
     pub(super) async fn launch(
         self: &Arc<Self>,
         turn: Turn,
@@ -103,7 +104,7 @@ impl Server {
     }
 }
 
-/// Takes one run through. Dropping it, in a panic too, takes the run off the list.
+/// The task that drives one run. Dropping it, in a panic too, removes the run from the active runs.
 struct RunTask {
     server: Arc<Server>,
     id: String,
@@ -118,7 +119,7 @@ impl RunTask {
         let session = Session::open(&ready.checked, Options { keep: Keep::None, ..options }).await?;
         self.active_run.change(|state| {
             state.journal = session.journal.clone();
-            // These can be answered at once, before the run has come back to them.
+            // A resumed run's stored questions can be answered at once, before the interpreter reaches them again.
             state.questions.extend(
                 session
                     .journal_state
@@ -145,7 +146,8 @@ impl RunTask {
                 Box::pin(session.close(result)).await;
                 break turn;
             }
-            // Answers came while other branches ran. The run is not ended first, so a crash here leaves it unfinished.
+            // Answers came while other branches ran, so interpret the run again with them. No ending is journalled
+            // first, so that after a crash here the next server recovers the run.
             drop(session);
             session = match Box::pin(self.reopen(ready)).await {
                 Ok(session) => session,
@@ -171,7 +173,7 @@ impl RunTask {
 
 impl Drop for RunTask {
     fn drop(&mut self) {
-        // Whoever hears that it has landed finds its journal unlocked and its place free.
+        // Release the journal's lock and the permit first, so that whoever sees the run stop can resume it at once.
         (*self.active_run.state.lock(), self.place) = Default::default();
         self.server.runner.active_runs.lock().remove(&self.id);
         self.active_run.has_landed.send_replace(true);

@@ -12,6 +12,7 @@ use crate::check::triggers::Schedule;
 /// How often the folder is read again for its triggers.
 const REREAD: Duration = Duration::from_secs(5);
 
+/// One cron trigger of a served flow.
 struct Planned {
     flow: String,
     name: String,
@@ -19,7 +20,7 @@ struct Planned {
     input: Value,
 }
 
-/// Never returns. A time that passed while no server was running is not made up for.
+/// Starts runs as their triggers come due, for ever. A time that passed while no server was running is skipped.
 pub(crate) async fn keep(server: Arc<Server>) {
     let mut last = Timestamp::now();
     let mut planned: Vec<Planned> = Vec::new();
@@ -28,10 +29,10 @@ pub(crate) async fn keep(server: Arc<Server>) {
         let due: Vec<_> = planned.iter().filter_map(|each| Some((each.schedule.after(last)?, each))).collect();
         let wait = due.iter().map(|(time, _)| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         tokio::time::sleep(wait.fold(REREAD, Duration::min)).await;
-        // A clock that is set back brings no time round again.
+        // `last` never goes back, so that setting the clock back does not fire a trigger twice.
         last = last.max(Timestamp::now());
         for (time, Planned { flow, name, input, .. }) in due.into_iter().filter(|(time, _)| *time <= last) {
-            // The key makes one run of one time, whatever the restarts and however many servers share the store.
+            // The idempotency key gives each scheduled time one run, across restarts and servers that share the store.
             let key = format!("cron {name} {time}");
             match server.start(flow, input.clone(), Some(&key), false).await {
                 Err(fault) if !server.store.has(&Server::keyed(flow, &key)) => {

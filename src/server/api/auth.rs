@@ -1,4 +1,4 @@
-//! Who may ask what.
+//! The API's access control: bearer tokens, checks of the `Host` and `Origin` headers, and security headers.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::data::text::excerpt;
 use crate::server::ApiError;
 
-/// The page loads nothing from elsewhere and runs no inline script. Diagrams bring their own styles.
+/// The Content-Security-Policy: nothing from other sites, and no inline script. Inline styles are for the diagrams.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -24,11 +24,11 @@ pub(crate) struct Auth {
     pub token: String,
     /// Also lets its bearer read and save flow files, and so run any command.
     pub edit_token: Option<String>,
-    /// The names that the server goes by, besides `localhost`.
+    /// The host names that requests may use, besides `localhost` and IP addresses.
     pub hosts: Vec<String>,
 }
 
-/// 192 random bits.
+/// A new token of 192 random bits.
 pub(crate) fn fresh_token() -> String {
     let mut bytes = [0; 24];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system gives random numbers");
@@ -60,7 +60,7 @@ pub(super) fn bears(headers: &HeaderMap, token: &str) -> bool {
     given.is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer") && is_same(given.trim(), token))
 }
 
-/// Takes the same time wherever they differ.
+/// Compares in constant time, so that timing does not reveal the secret.
 pub(super) fn is_same(given: &str, secret: &str) -> bool {
     blake3::hash(given.as_bytes()) == blake3::hash(secret.as_bytes())
 }
@@ -91,7 +91,7 @@ pub(super) async fn may_edit(
     Ok(next.run(request).await)
 }
 
-/// Refuses what another site's page sends, and a name of that site that has been pointed at this machine.
+/// Refuses cross-site requests by their `Origin`, and DNS rebinding by its `Host`.
 pub(super) async fn is_addressed_here(
     State(guard): State<Arc<Auth>>,
     request: Request,

@@ -1,8 +1,8 @@
-//! A run as server-sent events.
+//! Streams a run's progress as server-sent events.
 //!
-//! What has happened is read from the journal, and its id is the offset there. So a reader that comes back misses
-//! nothing and gets nothing twice, even after a restart, and a slow one costs the run nothing. What is happening
-//! now is told by events with no id, as the difference from what this reader was last told.
+//! Past events are read from the journal, and each one's id is its record's offset. So a client that reconnects misses
+//! nothing and gets nothing twice, even after a restart, and a slow client does not slow the run. Live state, such as
+//! running steps and streamed text, is sent in events with no id, as changes from what this client was last sent.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -28,11 +28,12 @@ const PACE: Duration = Duration::from_millis(30);
 /// How much of a journal is read before it is sent.
 const BATCH_BYTES: u64 = 256 << 10;
 
+/// One client's position in a run's journal, and the live state that it has been sent.
 #[derive(Default)]
 struct EventStream {
     id: String,
     offset: u64,
-    /// Of each running step that it knows: which reply it is at, and how much of that it has.
+    /// For each running step that the client knows of: the number of its current reply, and the bytes of it sent.
     running: HashMap<String, (usize, usize)>,
     questions: Vec<String>,
     events: Vec<Event>,
@@ -71,7 +72,7 @@ pub(super) async fn follow(
     Ok(([("x-accel-buffering", "no")], Sse::new(batches.try_flatten()).keep_alive(KeepAlive::default())))
 }
 
-/// Where to go on after the event `last`, whose id is where its record starts.
+/// The journal offset that follows the event whose id is `last`. An event's id is where its record starts.
 fn offset_after(server: &Server, id: &str, last: Option<String>) -> Result<u64, ApiError> {
     let mut reader = server.store.reader(server.known(id)?).map_err(ApiError::internal)?;
     let Some(last) = last.filter(|last| !last.is_empty()) else { return Ok(0) };
@@ -83,7 +84,7 @@ fn offset_after(server: &Server, id: &str, last: Option<String>) -> Result<u64, 
 impl EventStream {
     fn catch_up(mut self, server: &Server) -> Result<Self, ApiError> {
         let active_run = server.runner.active_run(&self.id);
-        // Asked first: if nobody has it now, all that it did is there to be read.
+        // This is tested before reading: if no process is running the run now, the read below sees all its records.
         let has_stopped = active_run.is_none() && server.store.unended(&self.id) != Status::Running;
         active_run.as_ref().and_then(|active_run| active_run.journal()).inspect(|journal| journal.flush());
         if !self.read(server)? {
@@ -91,7 +92,7 @@ impl EventStream {
         }
         if let Some(active_run) = active_run {
             let state = active_run.state.lock();
-            // A run that has just landed has forgotten its questions.
+            // A run that has just stopped has had its state cleared, which must not be sent as "no questions".
             if state.journal.is_some() {
                 self.tell_running(&state);
                 self.tell_questions(state.questions.values().collect());
@@ -107,7 +108,7 @@ impl EventStream {
         Ok(self)
     }
 
-    /// Says whether it has reached the journal's end.
+    /// Turns the next batch of journal records into events. Returns whether it reached the journal's end.
     fn read(&mut self, server: &Server) -> Result<bool, ApiError> {
         let mut reader = server.store.reader(&self.id).map_err(ApiError::internal)?;
         reader.seek(self.offset).map_err(ApiError::internal)?;

@@ -1,4 +1,4 @@
-//! Webhooks.
+//! The webhook endpoint: it authenticates a delivery, and starts a run with its body as the input.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::{Served, parse, text};
 use crate::data::text::excerpt;
 use crate::server::ApiError;
 
-/// The headers by which senders mark a delivery that they repeat.
+/// The headers that hold a delivery's id. It is used as an idempotency key, so a repeated delivery starts no new run.
 const DELIVERY_IDS: [&str; 3] = ["idempotency-key", "x-github-delivery", "webhook-id"];
 
 pub(super) async fn fire(
@@ -32,7 +32,7 @@ pub(super) async fn fire(
             trigger.ok_or_else(|| ApiError::missing(format!("`{flow}` has no webhook `{}`", excerpt(&name, 80))))?;
         Ok(trigger.secret_env.as_ref().and_then(|variable| ready.checked.registry.env.get(variable)).map(String::from))
     });
-    // Only those who may fire it learn whether it exists.
+    // Authentication comes before any lookup error, so that a stranger cannot learn which webhooks exist.
     let knows_secret =
         matches!(&hook, Ok(Some(secret)) if bears(&headers, secret) || is_signed(&headers, &body, secret));
     if !knows_secret && guard.require_token(&headers).is_err() {
@@ -51,7 +51,7 @@ pub(super) async fn fire(
     manner.respond(&server, &id).await
 }
 
-/// As GitHub signs: `sha256=` and the body's HMAC in hexadecimal.
+/// Whether the request is signed as GitHub does it: `sha256=` and the body's HMAC in hexadecimal.
 fn is_signed(headers: &HeaderMap, body: &[u8], secret: &str) -> bool {
     header(headers, "x-hub-signature-256").is_some_and(|given| {
         let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body);

@@ -1,4 +1,4 @@
-//! Runs and their questions, a page at a time.
+//! The API's paged lists of runs and of open questions.
 
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ use crate::server::{ApiError, Server};
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 1000;
 
+/// A listing's query parameters: its filters, page size and cursor.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Selection {

@@ -1,4 +1,4 @@
-//! The HTTP interface. `openapi.yaml` describes it, and the tests hold every response to that.
+//! The HTTP API's routes and body parsing. `openapi.yaml` describes the API, and the tests check responses against it.
 
 mod auth;
 mod events;
@@ -72,7 +72,7 @@ async fn openapi() -> Reply {
     Ok(Json(document))
 }
 
-/// Gives axum's own refusals the shape of ours.
+/// Rewrites axum's own 4xx responses as JSON errors, like the API's others.
 async fn explain(response: Response) -> Response {
     let status = response.status();
     let is_json = response.headers().get("content-type").is_some_and(|kind| kind == "application/json");
@@ -123,7 +123,7 @@ impl FromRef<Shared> for Arc<Auth> {
     }
 }
 
-/// The fields of two objects.
+/// Merges two JSON objects. The fields of `second` win.
 fn joined(mut first: Value, second: Value) -> Value {
     if let (Value::Object(fields), Value::Object(more)) = (&mut first, second) {
         fields.extend(more);

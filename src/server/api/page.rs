@@ -1,4 +1,4 @@
-//! The page's files, built into the binary as they are written.
+//! Serves the web page's static files, which are embedded in the binary with no build step.
 
 use axum::Router;
 use axum::response::Html;

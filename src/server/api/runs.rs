@@ -1,4 +1,4 @@
-//! One run: starting, reading, answering and ending it.
+//! The API's handlers for one run: starting, reading, answering, resuming and cancelling it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::server::{ApiError, Server};
 
 const LONGEST_WAIT: f64 = 3600.0;
 
+/// The query parameters that say whether a request waits for its run, and whether replies are streamed.
 #[derive(Deserialize)]
 pub(super) struct RunMode {
     /// Seconds to wait for the run to stop.
@@ -36,7 +37,7 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration
 }
 
 impl RunMode {
-    /// The run's id at once, or its report after the wait.
+    /// Responds with the run's id at once or, if `wait` is given, with its report after waiting.
     pub async fn respond(&self, server: &Arc<Server>, id: &str) -> Result<Response, ApiError> {
         Ok(match self.wait {
             Some(task_timeout) => Json(server.awaited(id, task_timeout).await?.report()).into_response(),
@@ -72,7 +73,7 @@ pub(super) async fn trace(server: Served, Path(id): Path<String>) -> Reply {
     server.blocking(move |server| Ok(Json(server.trace(&id)?.to_json()))).await
 }
 
-/// Of the flow as it was when the run started.
+/// The diagram of the run's flow, as the flow was when the run started.
 pub(super) async fn diagram(server: Served, Path(id): Path<String>) -> Reply {
     let draw = move |server: &Server| {
         let job = server.opening(&id)?.setup.job.and_then(|job| Job::deserialize(job).ok());
@@ -81,14 +82,14 @@ pub(super) async fn diagram(server: Served, Path(id): Path<String>) -> Reply {
     server.blocking(draw).await
 }
 
-/// One key, which says which.
+/// The body of an answer: an object with one key, which names the kind of answer.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Decision {
     Approve(bool),
     Reject(String),
     Value(Value),
-    /// As `resume --value` reads it: JSON where the question is about JSON.
+    /// Text that is read as `resume --value` reads it: parsed as JSON if the question is about JSON.
     Text(String),
 }
 

@@ -1,8 +1,8 @@
-// The server. Addresses are relative, so that the page also works under a proxy's prefix.
+// The client of the server's API. Addresses are relative, so that the page also works under a proxy's prefix.
 
 const KEY = "nestflow token";
 
-/** A link carries the token after `#`, which a browser sends to nobody. */
+/** Stores the token from the link and clears it from the address. It comes after `#`, which browsers never send. */
 export function adoptToken() {
   const token = location.hash.match(/^#token=(.+)/)?.[1];
   if (!token) return;
@@ -47,7 +47,7 @@ export async function post(path, body = {}) {
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
- * Does `work` every few seconds while the page is seen. What fails is tried again at the next time.
+ * Does `work` every few seconds while the tab is visible. A failure is ignored, and the next poll tries again.
  * @param {AbortSignal} signal @param {() => Promise<unknown>} work
  */
 export async function poll(signal, work, ms = 2500) {
@@ -55,10 +55,10 @@ export async function poll(signal, work, ms = 2500) {
 }
 
 /**
- * Hands over a run's events until it succeeds. A run that waits or has failed may go on, by anyone's doing.
+ * Passes a run's events to `hear`, and reconnects until it succeeds: anyone may resume a waiting or failed run.
  * `EventSource` cannot send a token, so the stream is read here.
  * @param {string} run @param {AbortSignal} signal @param {(name: string, data: Json) => void} hear
- * @returns {() => void} looks again at once
+ * @returns {() => void} a function that reconnects without the usual pause
  */
 export function follow(run, signal, hear) {
   let [last, hasSucceeded, wake] = ["", false, () => {}];

@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 import { iconButton } from "./widgets.js";
 
-/** Smaller than this its words cannot be read, so it scrolls instead. */
+/** The smallest scale for an automatic fit. Below it the labels cannot be read, so the diagram scrolls instead. */
 const SMALLEST_FIT = 0.68;
 const CURRENT = '.node:is([data-status="running"], [data-status="waiting"], [data-status="failed"])';
 
@@ -13,7 +13,7 @@ export const nodePath = (path) => path.replace(/\[[^\]]*\]|\/[a-z]+ \d+/g, "");
 /** @param {(path: string) => void} [pick] is told of a click on a node */
 export function diagram(pick) {
   const surface = h("div.surface", { tabindex: 0, role: "img", "aria-label": "The flow's diagram" });
-  /** @type {number | null} Null while it fits the surface. */
+  /** @type {number | null} The zoom that the user chose, or null to fit the surface. */
   let chosen = null;
   let scale = 1;
   /** @type {Element | undefined} */

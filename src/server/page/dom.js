@@ -1,7 +1,7 @@
-// Elements are only ever built here, from text nodes, so nothing that a model or a caller wrote becomes markup.
+// Helpers that build DOM elements. Strings become text nodes, so nothing that a model or a caller wrote becomes markup.
 
 /**
- * `h("button.primary", { onclick }, "Run")`
+ * Builds an element, as in `h("button.primary", { onclick }, "Run")`.
  * @template {string} Name
  * @param {Name} name a tag, and classes after dots
  * @param {Fields} [properties] attributes, and listeners whose names start with `on`
@@ -34,7 +34,7 @@ function nodes(child) {
 }
 
 /**
- * Makes these the children, and moves none that is in its place: a moved element loses the focus.
+ * Sets the children of `parent` without moving those already in place, since a moved element loses the focus.
  * @param {Element} parent @param {Element[]} children
  */
 export function arrange(parent, children) {
@@ -46,7 +46,7 @@ export function arrange(parent, children) {
 }
 
 /**
- * A place that is filled again only when its `key` changes, so that a selection in it lasts.
+ * An element that is redrawn only when its `key` changes, so that text selected in it stays selected.
  * @param {string} [name]
  */
 export function slot(name = "div.slot") {

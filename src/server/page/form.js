@@ -13,7 +13,10 @@ export function resolve(schema, root) {
   return { ...target, ...schema, $ref: undefined };
 }
 
-/** Text as the JSON that it spells, or else as itself. @param {string} text @returns {Json} */
+/**
+ * Parses text as JSON, or else keeps it as text. Throws if it looks like a broken object or list.
+ * @param {string} text @returns {Json}
+ */
 export function jsonOrText(text) {
   try {
     return JSON.parse(text);

@@ -11,7 +11,7 @@ export function duration(ms) {
     : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
-/** An unknown cost is never shown as 0. @param {number | null | undefined} usd */
+/** Formats US dollars. An unknown cost is never shown as 0. @param {number | null | undefined} usd */
 export function cost(usd) {
   if (usd == null) return "cost unknown";
   return `$${usd > 0 && usd < 0.1 ? usd.toLocaleString("en", { minimumSignificantDigits: 2, maximumSignificantDigits: 2 }) : usd.toFixed(2)}`;
@@ -20,7 +20,7 @@ export function cost(usd) {
 /** @param {Usage} usage */
 export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
 
-/** "5 minutes ago", "tomorrow" @param {string} time */
+/** A time relative to now, such as "5 minutes ago" or "tomorrow". @param {string} time */
 export function relative(time) {
   const minutes = (Date.parse(time) - Date.now()) / 60_000;
   const words = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
@@ -30,7 +30,7 @@ export function relative(time) {
   return words.format(Math.round(minutes / 24 / 60), "day");
 }
 
-/** `max_tokens` as "Max tokens" @param {string} key */
+/** A key as a label: `max_tokens` becomes "Max tokens". @param {string} key */
 export const words = (key) => key.replace(/[_-]/g, " ").replace(/^./, (first) => first.toUpperCase());
 
 /** A string as it is, anything else as JSON. @param {Json} value @returns {string} */

@@ -1,4 +1,4 @@
-// The frame around the views, and which view an address shows.
+// The page's entry point: the navigation bar, and the router that picks a view from the address.
 
 import { adoptToken, get, poll, Refusal, setToken } from "./api.js";
 import { fill, h, icon } from "./dom.js";
@@ -11,7 +11,7 @@ import { runs } from "./views/runs.js";
 import { signIn } from "./views/sign-in.js";
 import { failure, pageHead } from "./widgets.js";
 
-/** Each address's section, its view, and its view when a name follows. */
+/** By an address's first part: the navigation section, the view, and the view when a name follows. */
 const ROUTES = new Map(
   /** @type {[string, [string, ...((visit: Visit) => Promise<Child>)[]]][]} */ ([
     ["flows", ["flows", flows, flow]],

@@ -1,4 +1,4 @@
-// A question to a person, with the ways to answer it.
+// The card that shows a run's question to a person, with the controls to answer it.
 
 import { post } from "./api.js";
 import { fill, h, icon } from "./dom.js";
@@ -36,7 +36,10 @@ export function questionCard(run, question, origin) {
   );
   const element = h("article.question", { tabindex: -1 }, head, shown, fault, controls);
 
-  /** The card keeps its place, so that a second tap does not land on the next one. @param {string} outcome */
+  /**
+   * Marks the card as settled. It stays in place, so that a second tap does not land on the next card.
+   * @param {string} outcome
+   */
   const settle = (outcome) => {
     if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
     element.classList.add("settled");

@@ -1,4 +1,4 @@
-// The parts that several views have.
+// Small components that several views share: badges, panels, buttons, error notices and labelled fields.
 
 import { fill, h, icon } from "./dom.js";
 import { asText, inert, relative, words } from "./format.js";
@@ -40,7 +40,10 @@ export const panel = (title, content, action) =>
 /** @param {import("./dom.js").Icon} picture @param {string} title @param {Child} text */
 export const empty = (picture, title, text) => h("div.empty", {}, icon(picture), h("h2", {}, title), h("p", {}, text));
 
-/** A message of the server, which may hold lines of a file. @param {string} message */
+/**
+ * An error notice. The lines after the first may quote a file, so they are shown preformatted.
+ * @param {string} message
+ */
 export function failure(message) {
   const [first = "", ...rest] = inert(message).split("\n");
   const excerpt = rest.length > 0 && h("pre", { tabindex: 0 }, rest.join("\n"));
@@ -54,7 +57,10 @@ export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (ind
 export const iconButton = (picture, label, onclick) =>
   h("button.plain", { type: "button", "aria-label": label, title: label, onclick }, icon(picture));
 
-/** Browsers have a clipboard only for localhost and HTTPS. @param {() => string} text */
+/**
+ * A copy button, or false where browsers give no clipboard: anywhere but localhost and HTTPS.
+ * @param {() => string} text
+ */
 export function copyButton(text) {
   const button = iconButton("copy", "Copy", async () => {
     await navigator.clipboard.writeText(text());
@@ -65,7 +71,7 @@ export function copyButton(text) {
 }
 
 /**
- * A listener that does `work` once at a time, and shows in `place` why it failed.
+ * An event listener that runs `work`, ignores events while it is busy, and shows any error in `place`.
  * @param {Element} place @param {() => Promise<unknown>} work
  */
 export function attempt(place, work) {
@@ -80,7 +86,10 @@ export function attempt(place, work) {
   };
 }
 
-/** One of a few, as radio buttons. @param {string} label @param {string[]} choices @param {(choice: string) => void} choose */
+/**
+ * A segmented control: one choice among a few, as radio buttons.
+ * @param {string} label @param {string[]} choices @param {(choice: string) => void} choose
+ */
 export function segments(label, choices, choose, chosen = choices[0]) {
   const option = (/** @type {string} */ choice) => {
     const input = { type: "radio", name: label, checked: choice === chosen, onchange: () => choose(choice) };
@@ -89,10 +98,10 @@ export function segments(label, choices, choose, chosen = choices[0]) {
   return h("div.segments", { role: "radiogroup", "aria-label": label }, choices.map(option));
 }
 
-/** Past these, a list or an object is shown as JSON. */
+/** A list or an object with more entries, or nested deeper, is shown as raw JSON. */
 const [MOST_ENTRIES, MOST_DEPTH] = [200, 3];
 
-/** Any JSON, with its texts readable as texts. @param {Json} value @returns {HTMLElement} */
+/** Renders any JSON value, with its strings as plain text and not quoted. @param {Json} value @returns {HTMLElement} */
 export function showValue(value, depth = 0) {
   if (typeof value === "string" && value) return h("div.text", {}, inert(value));
   const entries = typeof value === "object" && value ? Object.entries(value) : [];
@@ -108,7 +117,10 @@ export function showValue(value, depth = 0) {
 
 let fields = 0;
 
-/** A control with its label, and a hint under it. @param {Child} label @param {HTMLElement} control @param {string} [hint] */
+/**
+ * A control with its label, and a hint under it.
+ * @param {Child} label @param {HTMLElement} control @param {string} [hint]
+ */
 export function labelled(label, control, hint) {
   control.id = `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);

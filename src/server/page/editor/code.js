@@ -18,7 +18,7 @@ export function codeBox(changed) {
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.ctrlKey || event.metaKey || event.isComposing) return;
     const line = box.value.slice(0, box.selectionStart).split("\n").at(-1) ?? "";
-    // The one way to insert text that the browser can undo.
+    // `execCommand` is deprecated, but is the only way to insert text that the browser can undo.
     if (document.execCommand("insertText", false, `\n${line.match(/^\s*/)?.[0]}`)) event.preventDefault();
   });
   const paint = () => {

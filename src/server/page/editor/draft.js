@@ -1,4 +1,4 @@
-// Work that is not saved is kept in the tab, so that neither a reload nor a look at another view loses it.
+// Keeps unsaved drafts in session storage, so that they survive a reload or a change of view, and opens local files.
 
 import { fill, h, icon } from "../dom.js";
 import { failure } from "../widgets.js";
@@ -34,7 +34,7 @@ export function openButton() {
   return [fault, h("label.button", {}, input, icon("upload"), "Open a file")];
 }
 
-/** UTF-8, or UTF-16 with a byte-order mark, as the command line reads it. @param {File} file */
+/** Decodes a file as the command line does: UTF-8, or UTF-16 with a byte-order mark. @param {File} file */
 async function read(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
   const encoding = { 255: "utf-16le", 254: "utf-16be" }[bytes[0]] ?? "utf-8";

@@ -1,4 +1,4 @@
-// Writing a flow, by forms or as text, beside its diagram and the checker's messages.
+// The editor view: a flow is edited in forms or as text, beside its diagram and the checker's messages.
 
 import { get, post } from "../api.js";
 import { diagram } from "../diagram.js";
@@ -26,7 +26,7 @@ export async function editor({ name, signal }) {
   const draft = kept(name) ?? { ...saved };
   /** @type {Fields | null} What the forms hold, while the text has not caught up with it. */
   let document = null;
-  /** @type {Fields | null} What the text last read as. */
+  /** @type {Fields | null} The document that the text last parsed to. */
   let readable = null;
   /** @type {Json[]} */
   const undoable = [];
@@ -54,7 +54,10 @@ export async function editor({ name, signal }) {
     h("div.slot"),
   ];
 
-  /** Gives nothing if it has been overtaken by a later edit. @returns {Promise<Checked | undefined>} */
+  /**
+   * Has the server check the draft, and shows the result. Gives nothing if that fails or a later edit overtakes it.
+   * @returns {Promise<Checked | undefined>}
+   */
   const check = async () => {
     clearTimeout(timer);
     const asked = edits;
@@ -150,7 +153,10 @@ export async function editor({ name, signal }) {
   ];
 }
 
-/** What an edit in the forms would lose. @param {Checked} checked */
+/**
+ * A warning of what an edit in the forms would lose: the simpliflow format, or the comments.
+ * @param {Checked} checked
+ */
 function notice({ is_simpliflow, text }) {
   const message = is_simpliflow
     ? "This is a simpliflow file, and runs as it is. A change in the forms turns it into nestflow's own format."

@@ -1,4 +1,4 @@
-// Controls that change a flow's document in place. They follow the language's JSON Schema, so a new field needs no code.
+// Controls that edit a flow's document in place. They are built from its JSON Schema, so a new field needs no code.
 
 import { fill, h, icon } from "../dom.js";
 import { jsonOrText, resolve } from "../form.js";
@@ -6,17 +6,20 @@ import { asText, isObject, words } from "../format.js";
 import { iconButton, labelled } from "../widgets.js";
 
 /**
- * @typedef {object} Desk
- * @property {Json} schema the language's
+ * @typedef {object} Desk the state and callbacks that all of the editor's forms share
+ * @property {Json} schema the JSON Schema of flow files
  * @property {Fields} document
  * @property {string[]} builtins
- * @property {() => void} changed is told of typing
+ * @property {() => void} changed is called after each edit of a value
  * @property {(change: () => void, focus?: string) => void} restructure redraws, and focuses the part at a path
  * @property {(owner: Fields, key: string, path: string) => Child} [node] draws a field that holds a node
  * @property {WeakMap<object, Set<string>>} opened the fields that are shown though they are empty
  */
 
-/** The shapes that a value may have, null apart. @param {Json} given @param {Json} root @returns {Fields[]} */
+/**
+ * A schema's alternatives, one for each type that it allows other than null.
+ * @param {Json} given @param {Json} root @returns {Fields[]}
+ */
 function shapes(given, root) {
   const schema = resolve(given, root);
   const choices = schema.anyOf ?? schema.oneOf ?? schema.allOf;
@@ -146,7 +149,10 @@ function field(desk, owner, key, schema, path, label) {
   return labelled(label, control, isList ? `${hint ?? ""} One on each line.` : hint);
 }
 
-/** Text that `read` gives `value` for. @param {Json} value @param {(text: string) => Json} read */
+/**
+ * The text to show for `value`, such that `read` parses it back to `value`.
+ * @param {Json} value @param {(text: string) => Json} read
+ */
 function written(value, read) {
   try {
     if (read(asText(value)) === value) return asText(value);
@@ -172,7 +178,7 @@ const USUAL = {
 };
 
 /**
- * Definitions by name, such as `agents`.
+ * The form for a table of named definitions, such as `agents`: one card for each.
  * @param {Desk} desk @param {Fields} owner @param {string} key @param {Json} schema @param {string} path
  */
 export function table(desk, owner, key, schema, path) {

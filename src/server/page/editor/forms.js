@@ -1,4 +1,4 @@
-// A whole document as forms.
+// The editor's forms view: panels for a flow's steps, agents, functions, triggers and settings.
 
 import { fill, h } from "../dom.js";
 import { isObject, words } from "../format.js";
@@ -44,7 +44,7 @@ export function forms(schema, changed, remember) {
       panel("Settings", h("div.body", {}, about.fields), about.menu),
     );
   };
-  /** The part at `path`, or else the nearest around it. @param {string} path */
+  /** Focuses the form at `path`, or else the nearest one that encloses it. @param {string} path */
   const focus = (path) => {
     const parts = [...element.querySelectorAll("[data-path]")];
     const part = parts.findLast((each) => each.getAttribute("data-path") === path);

@@ -1,4 +1,4 @@
-// The forms of a flow's nodes, nested as they are.
+// The editor's form for each node of a flow, nested as the nodes are.
 
 import { h } from "../dom.js";
 import { isObject } from "../format.js";
@@ -8,7 +8,11 @@ import { menu, record, set } from "./fields.js";
 /** @typedef {import("./fields.js").Desk} Desk */
 /** @typedef {{ title: string, hint: string, usual: string[], holds?: "one" | "many", input?: string, gives?: string }} Kind */
 
-/** `usual` fields are shown at once. `gives` is the field that its children have for being there. @type {Record<string, Kind>} */
+/**
+ * The kinds of node. `usual` fields are shown even when empty. `gives` is the field that each child of such a node
+ * gets, such as `when`.
+ * @type {Record<string, Kind>}
+ */
 const KINDS = {
   llm: { title: "Model", hint: "Send an instruction to a model", usual: ["input"], input: "Instruction" },
   ask: { title: "Ask", hint: "Put a question to a person", usual: ["input"], input: "Question" },
@@ -77,7 +81,10 @@ function choices({ document, builtins }) {
   ];
 }
 
-/** The one node at `key`, or a way to choose it. @param {Desk} desk @param {Fields} owner @param {string} key @param {string} path */
+/**
+ * The form of the one node at `key`, or a menu to choose that node.
+ * @param {Desk} desk @param {Fields} owner @param {string} key @param {string} path
+ */
 export function single(desk, owner, key, path) {
   if (!isObject(owner[key])) return adder(desk, "Choose a step", path, (node) => set(desk, owner, key, node));
   const remove = iconButton("cross", "Remove this step", () => desk.restructure(() => delete owner[key], path));
@@ -163,7 +170,7 @@ function block(desk, node, path, placement, tools) {
     (key) => key !== placement && !(key in node),
   );
   const hidden = ["agent", "name", ...absent, ...(kind.holds ? ["input"] : [])];
-  // A group that has settings has been told how to work, perhaps in another way than the usual one.
+  // A group with one of these keys is already configured, so its usual fields are not shown when empty.
   const isTold =
     kind.holds && Object.keys(node).some((key) => ["until", "score", "judge", "item", "forEach"].includes(key));
   const usual = [

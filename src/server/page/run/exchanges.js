@@ -1,4 +1,4 @@
-// What one step sent and got: prompts and replies, arguments and results, and people's answers.
+// Renders what one step sent and received: prompts and replies, arguments and results, and people's answers.
 
 import { h } from "../dom.js";
 import { cost, duration, words } from "../format.js";

@@ -79,7 +79,7 @@ export async function run({ name, signal }) {
     if (event === "run") setTimeout(resolve, 30);
     if (event === "lost") reject(data);
   });
-  // Drawing takes no more than a fifth of the time, however long the run.
+  // The pause is at least four times the last draw, so that drawing a long run takes at most a fifth of the time.
   const keepShowing = () => {
     const start = performance.now();
     if (hasNews || !trace.report) show();

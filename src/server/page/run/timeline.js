@@ -1,4 +1,4 @@
-// A run's steps in order, each with its bar, and opening on what it sent and got.
+// A run's timeline: a row for each step, with a bar for its time. A row expands to show what the step sent and got.
 
 import { nodePath } from "../diagram.js";
 import { arrange, fill, h, icon, slot } from "../dom.js";

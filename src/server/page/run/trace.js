@@ -1,11 +1,11 @@
-// What is known of a run, from its events.
+// Builds the page's model of a run (steps, effects, questions and usage) from its server-sent events.
 
 /**
  * @typedef {object} Step
  * @property {string} path
  * @property {string} agent
  * @property {string | null} name
- * @property {[number, number][]} spans when it ran: once more for each time that the run went on
+ * @property {[number, number][]} spans when it ran: a resumed run may add another span
  * @property {number | null} since when it was entered, if it runs now
  * @property {string} text the reply that is being written
  * @property {Outcome} [outcome]
@@ -20,7 +20,7 @@ export class Trace {
   /** @type {Question[]} */ questions = [];
   /** @type {Map<string, Step>} */ steps = new Map();
   /** @type {Map<string, Effect>} */ effects = new Map();
-  /** Whether this connection has told of any question. */
+  /** Whether a `questions` event has come since the stream last connected. */
   #wasAsked = false;
 
   /** @param {string} name @param {Json} data */
@@ -36,7 +36,7 @@ export class Trace {
       [this.report, this.questions] = [data, this.#wasAsked ? this.questions : []];
       for (const step of this.steps.values()) step.since = null;
     } else if (name === "entered") {
-      // A run that goes on passes through the steps that it has finished.
+      // A resumed run enters its finished steps again, and those must not show as running.
       const step = this.#step(data);
       if (!["succeeded", "skipped"].includes(statusOf(step))) step.since = data.started;
     } else if (name === "left" && known) known.since = null;
@@ -75,12 +75,14 @@ export class Trace {
     return [...lines.values()];
   }
 
-  /** The report's once it has stopped, and until then that of the replies so far. @returns {Usage} */
+  /** The run's usage: from its report once it has stopped, and until then summed from its replies. @returns {Usage} */
   usage() {
     return this.report?.usage ?? [...this.effects.values()].reduce(withReply, NOTHING);
   }
 
-  /** A node's own judge or splitter is no step of the journal, but is shown as one. */
+  /**
+   * Makes display steps for the model calls of a node's built-in judge or splitter, which the journal has no step for.
+   */
   #judges() {
     /** @type {Map<string, Step>} */
     const judges = new Map();
@@ -96,7 +98,11 @@ export class Trace {
     return judges;
   }
 
-  /** What chooses a branch or makes the items comes before them, and what handles a result after it. @param {string} path */
+  /**
+   * A path's sort key. A splitter or a `oneOf` judge sorts before its siblings; other judges, fallbacks and
+   * postprocessors sort after them.
+   * @param {string} path
+   */
   #sortKey(path) {
     return path.replace(/\/(judge|split|fallback|postprocess)/g, (_, word, at) => {
       const isFirst =
@@ -133,7 +139,7 @@ function withReply(usage, effect) {
   };
 }
 
-/** A judge is asked for JSON. @param {string} text */
+/** Parses a judge's reply, which should be JSON, or else keeps its text. @param {string} text */
 function verdict(text) {
   try {
     return JSON.parse(text);
@@ -171,7 +177,7 @@ export function workingTime(steps) {
     if (last && start <= last.end + 2) last.end = Math.max(last.end, end);
     else stretches.push({ start, end, before: last ? last.before + last.end - last.start : 0 });
   }
-  /** How long it had worked at `time`. @param {number} time */
+  /** How long the run had worked by `time`. @param {number} time */
   const at = (time) => {
     const stretch = stretches.findLast(({ start }) => start <= time);
     return stretch ? stretch.before + Math.min(time, stretch.end) - stretch.start : 0;

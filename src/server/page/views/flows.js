@@ -1,4 +1,4 @@
-// All the flows.
+// The view that lists the served flows as cards, with a search box.
 
 import { get } from "../api.js";
 import { fill, h, icon } from "../dom.js";

@@ -1,4 +1,4 @@
-// Everything that waits for a person.
+// The inbox view: the open questions of all runs, each as a card that can be answered.
 
 import { get, poll } from "../api.js";
 import { h, slot } from "../dom.js";
@@ -18,9 +18,9 @@ export async function inbox({ signal }) {
     /** @type {{ questions: (Question & Heading)[], total: number, next: string | null }} */
     const { questions, total, next } = await get(`questions?limit=${RUNS_SHOWN}`);
     const waiting = new Map(questions.map((question) => [`${question.run} ${question.id}`, question]));
-    // With more pages, one that is missing may only have moved to the next.
+    // A missing question is withdrawn only if there is no next page, since it may just have moved there.
     for (const [key, card] of cards) if (!waiting.has(key) && !next) card.withdraw();
-    // New cards go last, so that nothing moves under a finger.
+    // New cards go last, so that no button moves just as it is being pressed.
     for (const [key, question] of [...waiting].slice(0, QUESTIONS_SHOWN).filter(([key]) => !cards.has(key))) {
       const origin = [
         h("a", { href: address("runs", question.run) }, question.flow),

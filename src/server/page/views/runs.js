@@ -1,4 +1,4 @@
-// The history of runs.
+// The view that lists runs a page at a time, with a filter by status.
 
 import { get, poll } from "../api.js";
 import { h, slot } from "../dom.js";

@@ -1,3 +1,5 @@
+// The sign-in view, which asks for the server's token.
+
 import { get, setToken } from "../api.js";
 import { h } from "../dom.js";
 import { attempt, labelled } from "../widgets.js";
