@@ -1,4 +1,4 @@
-//! `batch`.
+//! The `batch` command: checks its files, runs the rows, and shows a progress bar.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -42,7 +42,7 @@ pub(super) fn files(arguments: &arguments::Batch) -> Result<BatchFiles, String> 
     Ok(files)
 }
 
-/// `--out` is replaced, so it must be none of `others`.
+/// Checks that `--out`, which is overwritten, is none of `others` and is not in the folder of the rows.
 fn check_kept<'a>(files: &BatchFiles, others: impl Iterator<Item = &'a PathBuf>) -> Result<(), String> {
     if is_among_rows(&files.out, files) || others.map(|other| real(other)).any(|other| other == real(&files.out)) {
         return Err("--out must not be a file that the batch reads or records, or lie in the folder of its rows".into());
@@ -54,7 +54,7 @@ fn is_among_rows(file: &Path, files: &BatchFiles) -> bool {
     file.parent().map(real) == Some(real(&files.rows))
 }
 
-/// Past any links, as far as it exists.
+/// `path` with its links resolved. If the file does not exist yet, only its folder is resolved.
 fn real(path: &Path) -> PathBuf {
     let beside = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(beside).unwrap_or(path.into())
@@ -67,7 +67,7 @@ pub(super) async fn drive(files: &BatchFiles, Prepared { checked, options, .. }:
     Ok(batch.close(result, common).await)
 }
 
-/// A batch with its display, wherever its rows run.
+/// An open batch with its progress bar, whether its rows run locally or on Temporal.
 pub(super) struct Batch<'a> {
     pub session: Session<'a>,
     files: &'a BatchFiles,

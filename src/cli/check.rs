@@ -1,4 +1,4 @@
-//! `check` and `convert`.
+//! The `check` command, which reports a flow's mistakes, and `convert`, which prints a flow as nestflow's JSON.
 
 use std::path::{Path, PathBuf};
 

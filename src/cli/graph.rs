@@ -1,4 +1,4 @@
-//! `graph`: a flow or a stored run, drawn.
+//! The `graph` command: draws a flow or a stored run as text, Mermaid, DOT, SVG or PNG.
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;

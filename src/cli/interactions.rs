@@ -1,4 +1,4 @@
-//! The log that simpliflow writes of a run: `Interactions/NAME_interactions.json`.
+//! Writes `Interactions/NAME_interactions.json` for a run of a simpliflow file, as simpliflow itself does.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ pub(super) struct Interactions(Arc<Mutex<Log>>);
 #[derive(Default)]
 struct Log {
     entries: Vec<Value>,
-    /// Of the agent that is running: its prompts, its last reply, and its postprocessor once that has ended.
+    /// The running agent's prompts. `argument` is the reply that its postprocessor got, and `function` is the
+    /// postprocessor's step once that has ended.
     prompts: Vec<String>,
     argument: Option<Data>,
     function: Option<Step>,
@@ -29,7 +30,7 @@ impl Interactions {
         Self(log)
     }
 
-    /// Failing to does not fail a run that has its result.
+    /// Writes the log file. A failure is only a warning, since the run already has its result.
     pub fn write(self, job: &Job) {
         let entries = &self.0.lock().entries;
         let folder = job.folder.join("Interactions");

@@ -1,4 +1,4 @@
-//! Where `tracing` goes: logs on standard error, and spans to a collector.
+//! Sets up `tracing`: logs on standard error, and spans to an OpenTelemetry collector.
 
 use std::sync::OnceLock;
 
@@ -18,7 +18,8 @@ pub(super) fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
 
-/// Keep the result until the process ends. With no `format` and no collector, a span costs nothing.
+/// Installs the subscriber, and returns a guard to keep until the process ends. With no `format` and no collector, none
+/// is installed, so spans cost nothing.
 pub(super) fn start(format: Option<LogFormat>) -> impl Sized {
     let layers = format.map(layer).into_iter();
     #[cfg(feature = "otel")]
@@ -43,7 +44,7 @@ fn layer(format: LogFormat) -> Box<dyn Layer<Registry> + Send + Sync> {
         LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
     };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("nestflow=info,temporalio=warn"));
-    // A line names its own step, so of the spans around it only the run's is wanted.
+    // A log line already names its step, so of the enclosing spans only the run's is printed.
     let only_the_run =
         tracing_subscriber::filter::filter_fn(|metadata| !metadata.is_span() || metadata.name() == "run");
     layer.with_filter(filter).with_filter(only_the_run).boxed()

@@ -1,4 +1,4 @@
-//! `mcp`. Standard output carries the protocol alone.
+//! The `mcp` command: serves a folder's flows as MCP tools. Standard output carries only the protocol.
 
 use super::run::interrupted;
 use super::serve::{Hosting, block_on};

@@ -125,7 +125,7 @@ fn dispatch(command: Command) -> Outcome {
     }
 }
 
-/// On this thread alone: a run's own work is too little to be worth handing between threads.
+/// Runs `work` on a single-threaded runtime: a run computes too little to gain from more threads.
 fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

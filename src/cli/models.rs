@@ -1,4 +1,4 @@
-//! `models`.
+//! The `models` command: lists the catalogue of models with their prices and limits, or refreshes it.
 
 use std::time::{Duration, SystemTime};
 

@@ -1,4 +1,4 @@
-//! `new`.
+//! The `new` command: starts a project from a built-in pattern, or has a model write a flow from a description.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -92,7 +92,7 @@ async fn from_description(folder: &Path, description: &str, arguments: &New) -> 
     };
     let text = format!("{:#}\n", json!({ "description": description, "flow": run.value }));
     if let Err(cause) = create(folder, "flow.json", &text) {
-        // It has been paid for.
+        // The flow has been paid for, so print it rather than lose it.
         output::text(text);
         output::say(cause);
         return Ok(Exit::Failed);
@@ -112,7 +112,7 @@ fn vacant(folder: &Path, names: &[&str]) -> Result<(), CliError> {
     }
 }
 
-/// Prints its path. A file that has appeared meanwhile is still not overwritten.
+/// Writes a new file and prints its path. It never overwrites, even a file that appeared after the earlier check.
 fn create(folder: &Path, name: &str, text: &str) -> Result<(), String> {
     let file = folder.join(name);
     std::fs::create_dir_all(folder)

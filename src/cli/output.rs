@@ -1,4 +1,4 @@
-//! Writing to the two streams. A reader that has gone away is no error.
+//! Writes results to standard output and messages to standard error. A closed pipe is not an error.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -22,14 +22,14 @@ pub(super) fn text(text: impl Display) -> Exit {
     }
 }
 
-/// Indented for a person, and on one line for a program.
+/// Prints JSON: indented on a terminal, and otherwise on one line.
 pub(super) fn json(value: &impl Serialize) -> Exit {
     let written =
         if io::stdout().is_terminal() { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
     text(written.expect("our types serialise"))
 }
 
-/// Tells the user something. Where standard error is a JSON log, it stays one.
+/// Prints a message to standard error. With `--log json` it is logged instead, so that every line stays JSON.
 pub(super) fn say(message: impl Display) {
     if logs::is_json() {
         tracing::warn!("{}", console::strip_ansi_codes(&message.to_string()));

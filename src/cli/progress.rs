@@ -16,10 +16,10 @@ use crate::{Event, Outcome, StepId, Usage};
 /// How many ended children of a step stay in view.
 const ENDED_SHOWN: usize = 6;
 const TEXT_LINES: usize = 6;
-/// Bounds the work of an event in a very wide run.
+/// The most steps that the tree holds, which bounds the cost of each event in a very wide run.
 const MAX_NODES: usize = 400;
 
-/// What is on the terminal now, for anything else that writes there.
+/// The progress display that is on the terminal, so that other output can suspend it.
 static SHOWN: OnceLock<ProgressBar> = OnceLock::new();
 static IS_SUSPENDED: AtomicBool = AtomicBool::new(false);
 
@@ -42,7 +42,7 @@ pub(super) fn suspend<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Dropping it leaves the final tree on the screen.
+/// The live display of a run. Dropping it leaves the final tree on the screen.
 pub(super) struct Progress(ProgressBar);
 
 /// The steps in view, each after its parent.
@@ -130,7 +130,7 @@ impl Tree {
         }
     }
 
-    /// Where the nodes beneath the one `at` end.
+    /// The index just past the last descendant of the node at `at`.
     fn journal_state(&self, at: usize) -> usize {
         at + 1 + self.nodes[at + 1..].iter().take_while(|node| node.depth > self.nodes[at].depth).count()
     }
@@ -151,7 +151,8 @@ impl Tree {
             return;
         };
         let (depth, journal_state) = (self.nodes[at].depth, self.journal_state(at));
-        // Once a step deep down has its value, how it got there is noise. What was cancelled goes too.
+        // A deeply nested step that has succeeded hides its children. Children that never ended were cancelled, and are
+        // always removed.
         let folds = depth > 1 && matches!(outcome, Outcome::Value(_));
         self.nodes.extract_if(at + 1..journal_state, |node| folds || node.end.is_none()).for_each(drop);
         (self.nodes[at].end, self.nodes[at].text) = (Some((outcome, elapsed)), String::new());

@@ -1,4 +1,4 @@
-//! Questions on the terminal, one at a time.
+//! Asks a run's questions on the terminal, one at a time, and reads the answers.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -12,13 +12,13 @@ use crate::data::text::inert;
 use crate::host::AskPerson;
 use crate::{Answer, Question, QuestionKind};
 
-/// The person at the terminal, if there is one.
+/// A callback that asks questions on the terminal, or `None` if there is no terminal.
 pub(super) fn on_terminal() -> Option<AskPerson> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
     }
     let (queue, questions) = std::sync::mpsc::channel::<(Question, oneshot::Sender<Answer>)>();
-    // A thread of its own, since a read of the terminal cannot be cancelled.
+    // Questions are asked on a thread of their own, since a read of the terminal cannot be cancelled.
     std::thread::spawn(move || {
         for (question, reply) in questions.into_iter().filter(|(_, reply)| !reply.is_canceled()) {
             progress::suspend(|| ask(&question)).map(|answer| reply.send(answer));
@@ -49,7 +49,7 @@ pub(super) fn shown(question: &Question) -> String {
     crate::data::as_indented_text(&question.value)
 }
 
-/// The options of `resume` that answer it.
+/// The options of `nestflow resume` that can answer this question.
 pub(super) fn options(question: &Question) -> &'static str {
     match question.kind {
         QuestionKind::Approval | QuestionKind::Call => "--approve | --reject FEEDBACK | --value TEXT",
@@ -58,7 +58,7 @@ pub(super) fn options(question: &Question) -> &'static str {
     }
 }
 
-/// `None` leaves it for later, as the end of the input does.
+/// Asks until the answer is valid. `None` leaves the question waiting: the user chose "later", or the input ended.
 fn ask(question: &Question) -> Option<Answer> {
     output::say(format!("\n{}\n{}\n", heading(question), inert(&shown(question))));
     loop {
@@ -84,7 +84,7 @@ fn ask(question: &Question) -> Option<Answer> {
     }
 }
 
-/// The first letter of a known word, or a space for anything else.
+/// Reads a choice as `y`, `n` or `e`, or a space if it is not recognised. `None` means "later".
 fn choice(prompt: &str) -> Option<char> {
     match &*line(prompt)?.trim().to_lowercase() {
         "y" | "yes" | "a" | "approve" => Some('y'),
@@ -95,7 +95,8 @@ fn choice(prompt: &str) -> Option<char> {
     }
 }
 
-/// In the user's editor if there is one, and else typed anew. Empty if the editor was left without saving.
+/// Lets the user edit the question's value in their editor or, with none set, type a new one. The text is empty if the
+/// editor was closed without saving.
 fn edited(question: &Question) -> Option<String> {
     if ["VISUAL", "EDITOR"].iter().all(|name| std::env::var_os(name).is_none()) {
         return line("Use this instead:");

@@ -1,4 +1,4 @@
-//! `run` and `resume`.
+//! The `run` and `resume` commands, and the setup and final report that `batch` and the Temporal commands share.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -154,7 +154,7 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
                 ));
                 output::aside("If the error names the budget at a path, add --budget-at PATH");
             }
-            // These come of what is stored, so they would come again.
+            // No hint to resume: these failures follow from stored results, so a resumed run would fail the same way.
             Some(FailureKind::Replay | FailureKind::Data | FailureKind::Exhausted) => {}
             Some(FailureKind::Rejected | FailureKind::Abandoned) | None => {}
             Some(_) => output::aside(format!("To go on from here: nestflow resume {id}")),

@@ -1,4 +1,4 @@
-//! `runs` and `prune`.
+//! The `runs` command, which lists stored runs, and `prune`, which deletes old runs and expired cache files.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! `serve`, and what `mcp` shares with it.
+//! The `serve` command, which starts the HTTP server and the cron triggers, and the server setup that `mcp` shares.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -19,7 +19,8 @@ use crate::run::Job;
 use crate::server::api::{Auth, fresh_token, router};
 use crate::server::{Server, Settings, schedules};
 
-/// A run's journal, its caller's connection, and a model's connection or a command's three pipes.
+/// The open files that one run needs: its journal, its caller's connection, and a model's connection or a command's
+/// three pipes.
 const FILES_PER_RUN: u64 = 5;
 const OTHER_FILES: u64 = 256;
 /// How long a server that is told to stop lets its runs go on.
@@ -69,7 +70,7 @@ pub(super) struct Hosting {
 }
 
 impl Hosting {
-    /// `recovers` marks its runs as those that the next server of this folder goes on with.
+    /// Builds the server. With `recovers`, its runs are marked so that the next server of this folder resumes them.
     pub fn server(self, store: Store, recovers: bool) -> Result<Arc<Server>, CliError> {
         let Self { folder, agents, budget, max_runs, allow_host_code: allows_host_code, model, base_url } = self;
         let served = folder.canonicalize().ok().filter(|_| recovers);
@@ -111,7 +112,7 @@ pub(super) fn serve(arguments: Arguments, store: Store) -> Outcome {
         Some(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
             Err(format!("{variable} holds a space or another character that no header can carry"))
         }
-        // One that the user chose is theirs to know, and stays out of logs.
+        // A token that the user chose is not printed, so that it stays out of logs.
         Some(token) => Ok((token.to_owned(), format!("  (its token is {variable})"))),
         None => Ok(fresh_token()).map(|token| (token.clone(), format!("#token={token}"))),
     };
@@ -139,7 +140,7 @@ pub(super) fn serve(arguments: Arguments, store: Store) -> Outcome {
         tokio::spawn(axum::serve(listener, router(server.clone(), guard)).into_future());
         let schedules = tokio::spawn(schedules::keep(server.clone()));
 
-        // Signals are heard from before the link is printed.
+        // Poll once to install the signal handlers before printing the link, after which a signal may come at once.
         let mut stopped = Box::pin(interrupted());
         let _ = futures::poll!(&mut stopped);
         output::text(format!("Run and approve: http://{address}/{}{}", running.1, edit_link.unwrap_or_default()));
@@ -150,12 +151,12 @@ pub(super) fn serve(arguments: Arguments, store: Store) -> Outcome {
     })
 }
 
-/// Also gives the address for a browser.
+/// Binds the listener, and also returns the address to show in the link for a browser.
 fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
-    // The usual queue of 128 would drop part of a burst of callers.
+    // The usual backlog of 128 would drop connections when many clients come at once.
     let listener = socket.listen(4096)?;
     let shown = if address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address.ip() };
     let port = listener.local_addr()?.port();
@@ -167,7 +168,7 @@ async fn stop(server: &Server) {
     if server.runs_in_flight() > 0 {
         output::aside(format!("Stopping: waiting up to {} s for {}. Ctrl-C stops at once.", GRACE.as_secs(), runs()));
         tokio::select! {
-            // The pause lets those who waited for the last run hear of it.
+            // The pause lets the requests that waited for the last run send their responses.
             () = server.drain() => tokio::time::sleep(Duration::from_millis(200)).await,
             () = tokio::time::sleep(GRACE) => {}
             () = interrupted() => {}

@@ -1,4 +1,4 @@
-//! `show`: a stored run as a tree.
+//! The `show` command: prints a stored run as a tree of steps, with their prompts, replies and costs.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -36,6 +36,7 @@ pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
     output::text(page.0.trim_end())
 }
 
+/// The text to print, as it is built.
 struct Page(String);
 
 impl Page {
@@ -62,7 +63,8 @@ impl Page {
         match item {
             TraceEntry::Step(step) => {
                 heading(step.name.as_deref(), &step.agent, facts(step.ms, step.usage));
-                // A named step's value is shown even when what is beneath it shows how it came about.
+                // A parent's value usually repeats its children's, so it is shown only for the root and for named
+                // steps.
                 if !has_children || step.name.is_some() || depth == 0 {
                     self.outcome(below, "value", Some(&step.outcome));
                 }

@@ -17,7 +17,7 @@ use tracing_subscriber::{Layer, Registry};
 /// How long a process that has its result waits for a slow collector.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Dropping it sends the last spans.
+/// The span exporter. Dropping it sends the last spans.
 pub(super) struct Telemetry {
     provider: SdkTracerProvider,
     /// Makes the span of `TRACEPARENT` the parent of the runs that this thread starts.
@@ -62,7 +62,7 @@ impl Telemetry {
         Ok(Some(Self { provider, _parent: parent.attach() }))
     }
 
-    /// Spans alone: an event may quote an error, and so a user's data.
+    /// The layer that exports spans. Events are left out, since one may quote an error, and so a user's data.
     pub fn layer(&self) -> Box<dyn Layer<Registry> + Send + Sync> {
         let layer = tracing_opentelemetry::layer().with_tracer(self.provider.tracer("nestflow"));
         let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);

@@ -1,4 +1,4 @@
-//! `run`, `batch`, `resume` and `show` with `--temporal`.
+//! The `run`, `batch`, `resume` and `show` commands when `--temporal` is given.
 
 use std::io::IsTerminal;
 use std::pin::pin;
@@ -57,7 +57,7 @@ pub(super) async fn connect(options: &arguments::Temporal) -> Result<Cluster, Di
     Ok(options.task_queue.iter().fold(cluster, Cluster::task_queue))
 }
 
-/// A checked flow that needs nothing.
+/// A trivial checked flow, for where a `Checked` is needed but the real flow is not on this machine.
 pub(super) fn placeholder_flow(registry: &Registry) -> Result<Checked, Diagnostics> {
     crate::check(&crate::flow::value(0), registry)
 }
@@ -68,7 +68,7 @@ async fn start(arguments::Run { input, job }: arguments::Run) -> Outcome {
     let latest = match cluster.start(&id, state.clone()).await? {
         Some(latest) => latest,
         None => match find(&cluster, &id).await? {
-            // A refused run has not used up its id.
+            // The earlier run of this id was never accepted by a worker, so its id can be used again.
             latest if latest.state.as_ref().is_some_and(|state| state.journal.is_empty()) => {
                 cluster.resume(&latest, state).await?
             }
@@ -100,7 +100,7 @@ async fn resume(mut arguments: arguments::Resume) -> Outcome {
     let raised = arguments.take_raised();
     let (id, cluster) = (&arguments.run, connect(&arguments.common.temporal).await?);
     let mut latest = find(&cluster, id).await?;
-    // While it runs, no answer fits.
+    // With no waiting questions, `run::answer` fails exactly when an answer was given.
     let changes_anything =
         arguments.yes || arguments.common.budget.is_some() || raised.is_some() || run::answer(&arguments, &[]).is_err();
     match &latest.state {
@@ -163,7 +163,7 @@ async fn attend(cluster: &Cluster, mut latest: LatestExecution, common: &Common)
     Ok(run::conclude(&report.into_run(&id), common, start, run::print))
 }
 
-/// Follows `latest`. Ctrl-C cancels the run, and a second one leaves it.
+/// Waits for the run to stop. Ctrl-C cancels the run, and a second Ctrl-C stops waiting for it.
 async fn wait(cluster: &Cluster, latest: LatestExecution, common: &Common) -> Result<LatestExecution, String> {
     let (id, is_shown) = (latest.id.clone(), std::io::stderr().is_terminal() && !common.quiet && !logs::is_on());
     let spinner = if is_shown { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
@@ -281,7 +281,7 @@ async fn drive_batch(cluster: &Cluster, job: BatchJob, options: Options, common:
             batch.run(|input, number| rows.interpret(input, number)).await
         };
         let result = batch.session.until_cancelled(work).await;
-        // If this is cut short too, a resumed batch settles them.
+        // Cancel the rows that still run and record their cost. If Ctrl-C cuts this short, a resumed batch records it.
         select(pin!(rows.settle(true)), pin!(run::interrupted())).await;
         result
     };

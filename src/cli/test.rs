@@ -1,4 +1,4 @@
-//! `test`.
+//! The `test` command: runs the cases of test files, compares snapshots, and reports the nodes that no case reached.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -106,7 +106,7 @@ impl Tester<'_> {
                 file.display(),
                 count(reports.len() as u64, "case")
             ));
-            // What a failed or filtered case would have reached is not known.
+            // Coverage is checked only if every case ran and passed, since it is unknown what the others would reach.
             if filter.is_none() {
                 self.coverage.expect(&suite.outline);
             }

@@ -1,4 +1,4 @@
-//! `worker`.
+//! The `worker` command: serves a Temporal task queue until it is interrupted.
 
 use super::{Exit, Outcome, arguments, output, run, temporal};
 use crate::temporal::Worker;
@@ -10,7 +10,7 @@ pub(super) fn serve(arguments: arguments::Worker) -> Outcome {
         registry = registry.include(Document::from_path(file)?);
     }
     (registry.base_url, registry.allows_host_code) = (arguments.base_url, arguments.allow_host_code);
-    // A mistake in those files would fail every run.
+    // Check the `--agents` files now, since a mistake in them would fail every run.
     output::diagnostics(temporal::placeholder_flow(&registry)?.warnings());
     let worker = Worker::new(registry).concurrency(arguments.concurrency as usize).cached_runs(arguments.cached_runs);
     let worker = arguments.flows.into_iter().fold(worker, Worker::flows);
