@@ -1,4 +1,4 @@
-//! The rows that succeeded before a batch was resumed, read from the journal as their turns come.
+//! Looks up the rows that succeeded before a batch was resumed. Each is read from the journal only when needed.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use super::Rows;
 use crate::data::{Data, Digest};
 use crate::journal::{Journal, Reader, Record, Row};
 
-/// With where each row is recorded, by its number.
+/// A reader of the journal, and the offset of each row's record by row number (0 if it has not succeeded).
 #[derive(Default)]
 pub(crate) struct Finished(Option<(Reader, Vec<u64>)>);
 
@@ -15,7 +15,8 @@ impl Finished {
         Ok(Self(Some((journal.reader()?, offsets))))
     }
 
-    /// A row is known by its number, so one that has moved would be run a second time. `begun` are the unfinished ones.
+    /// Fails if a row has moved in the input: rows are identified by number, so it would run a second time. `begun`
+    /// holds the input digests of the rows that started but did not succeed.
     pub fn check_unmoved(&mut self, rows: &Rows, begun: &HashMap<usize, Digest>) -> Result<(), String> {
         let end = begun.keys().map(|number| number + 1).fold(self.end(), usize::max);
         let mut was = |number| match begun.get(&number) {

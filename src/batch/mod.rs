@@ -1,4 +1,6 @@
-//! One flow over many rows, through a bounded window. Each row is its own scope of the journal.
+//! Runs one flow over many rows, a bounded number at a time, and writes a line of JSON for each in row order.
+//!
+//! All rows share one journal, in which each path starts with its row's number.
 
 mod finished;
 mod rows;
@@ -24,9 +26,10 @@ use crate::journal::{Record, Row, Status};
 use crate::run::{BatchFiles, Session, complete};
 use rows::Input;
 
-/// How many times the concurrency the rows may run ahead of a slow one, whose line must be written first.
+/// Lines are written in order, so a slow row holds back later ones. No row starts while this many times the concurrency
+/// are held back.
 const LOOKAHEAD: usize = 64;
-/// Rows that wait on nothing would otherwise keep the thread from a cancellation.
+/// The batch yields this often, or rows that never await anything would keep a cancellation from being noticed.
 const ROWS_BETWEEN_YIELDS: usize = 256;
 
 /// How many rows have ended in each way.
@@ -49,13 +52,13 @@ struct Line {
     error: Option<String>,
 }
 
-/// What the rows have come to so far.
+/// The tally of the rows that have ended so far.
 #[derive(Default)]
 struct Outcomes {
     counts: Counts,
     first_error: Option<(usize, String)>,
     questions: Vec<Question>,
-    /// What would fail every other row too.
+    /// A failure that stops the batch, since it would fail every other row too: a spent budget, or an account error.
     halt: Option<Failure>,
 }
 
@@ -91,7 +94,7 @@ pub(crate) async fn run<F: Future<Output = Result<Data, Stop>>>(
             unwritten.push_back(number);
             running.push(async move { (number, row(session, flow, interpret, &input, number, stored).await, input) });
         }
-        // Lines reach the file whenever there is nothing else to do.
+        // The output is flushed whenever no row is ready, so that the file is current while the batch waits.
         let next = match futures::poll!(running.next()) {
             std::task::Poll::Ready(next) => next,
             std::task::Poll::Pending => out.flush().map(|()| running.next()).map_err(unwritable)?.await,
@@ -122,7 +125,7 @@ async fn row<F: Future<Output = Result<Data, Stop>>>(
     number: usize,
     stored: Option<Data>,
 ) -> Result<Data, Stop> {
-    // A recording is written anew, so it needs the row walked again, over its stored effects.
+    // `--record` rewrites its whole file, so a finished row is then interpreted again, from its stored effects.
     if let Some(output) = stored.filter(|_| !session.is_recorded()) {
         return Ok(output);
     }
@@ -131,7 +134,7 @@ async fn row<F: Future<Output = Result<Data, Stop>>>(
     session.journal.iter().for_each(|journal| journal.note(&Record::RowBegan { number, input }));
     let output = interpret(completed, number).await?;
     if let Some(journal) = &session.journal {
-        // Its effects are stored already, so losing this would only make a resumed batch walk the row again.
+        // This record may be buffered: the row's effects are stored, so losing it would repeat no call.
         journal.note(&Record::Row(Row { number, input, output: output.clone() }));
     }
     Ok(output)

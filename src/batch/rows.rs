@@ -12,7 +12,7 @@ use crate::data::{Data, Schema};
 use crate::limits::FILE_MIB;
 use crate::source::{Source, read_text};
 
-/// How much of a file decides its kind and its separator.
+/// How many bytes at the start of a file are examined to detect its format and its separator.
 const START_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Rows {
@@ -24,17 +24,17 @@ pub(crate) struct Rows {
 /// One row.
 pub(super) struct Input {
     pub value: Data,
-    /// Its name, in a folder.
+    /// The file's name, when the rows are the files of a folder.
     pub file: Option<String>,
-    /// Why it cannot be run. The other rows still can.
+    /// Why this row could not be read. It fails alone, and the other rows still run.
     pub fault: Option<String>,
 }
 
-/// An error here is one of the whole file.
+/// An iterator over rows. An `Err` means that the whole file is unreadable; a bad row is an `Input` that says why.
 pub(super) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a>;
 
 impl Input {
-    /// `shown` stands for a row that could not be read.
+    /// If `value` is an error, `shown` gives what the output shows as the row's input.
     pub fn new(value: Result<Value, String>, shown: impl FnOnce() -> Value) -> Self {
         let fault = value.as_ref().err().cloned();
         Self { value: value.unwrap_or_else(|_| shown()).into(), file: None, fault }
@@ -42,7 +42,7 @@ impl Input {
 }
 
 impl Rows {
-    /// Reads them through once, so that what is wrong with the file is found before anything is spent.
+    /// Reads through the rows once to count them, so that a broken file is found before anything is spent.
     pub fn open(path: &Path, schema: Option<&Schema>) -> Result<Self, String> {
         let mut rows = Self { path: path.into(), schema: schema.cloned(), count: 0 };
         rows.count = if path.is_dir() {
@@ -110,7 +110,7 @@ pub(super) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {
     format!("cannot read {}: {cause}", path.display())
 }
 
-/// By name, less hidden ones and folders.
+/// The files of `folder`, sorted by name, without hidden files and subfolders.
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
     let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(folder, error))?;

@@ -1,4 +1,5 @@
-//! CSV as spreadsheets save it.
+//! Reads a batch's rows from CSV as spreadsheets save it: detects the separator and the header, and converts each cell
+//! to the type that the flow's input schema gives its column.
 
 use std::borrow::Cow;
 use std::io::BufRead;
@@ -14,10 +15,10 @@ use crate::data::{Schema, from_json_or_text, whole_number};
 
 /// How many records decide the separator and the header.
 const SAMPLE: usize = 20;
-/// A last record that we add. A quote that is never closed swallows it, and would otherwise pass unseen.
+/// A sentinel record appended to the file. An unclosed quote swallows it, which is how that mistake is detected.
 const END: &str = "\u{0}end";
 
-/// For a table of one column, whose cells may hold any of the usual ones.
+/// The separator for a table of one column: a control character, since its cells may hold any usual separator.
 const NO_SEPARATOR: u8 = 0x1f;
 
 struct Column<'a> {
@@ -25,7 +26,7 @@ struct Column<'a> {
     schema: Option<&'a Value>,
 }
 
-/// `text` is the whole file, and `start` a copy of how it begins.
+/// The table's rows, each as a JSON object. `text` is the whole file, and `start` a copy of its first bytes.
 pub(super) fn rows<'a>(
     path: &'a Path,
     start: &[u8],
@@ -59,7 +60,7 @@ pub(super) fn rows<'a>(
         return Ok(Box::new(std::iter::empty()));
     };
     let columns = columns(&header, schema).map_err(|cause| unreadable(path, cause))?;
-    // Typed with a space after each separator.
+    // A table that was typed by hand may have a space after each separator, which is no part of the cell.
     let is_spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
     let row = move |record: StringRecord| {
         let cells: Vec<_> = record.iter().map(|cell| if is_spaced { unspaced(cell) } else { cell.into() }).collect();
@@ -84,7 +85,7 @@ fn filled(record: &StringRecord) -> usize {
     record.iter().filter(|cell| !cell.trim().is_empty()).count()
 }
 
-/// The one that makes the most of the first records as wide as the first that it splits.
+/// Guesses the separator: the candidate under which most sampled records have as many cells as the header.
 fn separator(start: &[u8]) -> u8 {
     let fit = |separator: u8| {
         let records = reader(separator).from_reader(start).into_byte_records().take(SAMPLE).flatten();
@@ -95,7 +96,8 @@ fn separator(start: &[u8]) -> u8 {
             .then(|| (titles == 0, table.iter().filter(|width| **width == header).count(), header))
     };
     let fits = [b'|', b',', b';', b'\t'].into_iter().filter_map(|separator| Some((fit(separator)?, separator)));
-    // The last wins a tie: text is full of commas, and spreadsheets quote only the separator in use.
+    // A later candidate wins a tie, so `;` and tab beat `,`: text is full of commas, and spreadsheets quote only the
+    // separator in use.
     fits.max_by_key(|(fit, _)| *fit).map_or(NO_SEPARATOR, |(_, separator)| separator)
 }
 
@@ -105,23 +107,25 @@ fn is_table(widths: impl ExactSizeIterator<Item = usize>) -> bool {
     wide >= 2 && 2 * wide > records
 }
 
-/// Titles above the header are passed over, where it is plain that they are titles.
+/// The index of the header in `sample`. Title lines above it are skipped if they are clearly titles; a doubtful case is
+/// an error.
 fn header_index(sample: &[StringRecord], schema: Option<&Schema>) -> Result<usize, String> {
     let fields = |record: &StringRecord| record.iter().filter_map(|cell| field_named(cell, schema)).count();
     let named = (0..sample.len()).rev().max_by_key(|index| fields(&sample[*index])).filter(|index| {
-        // A single such name may be a cell of data.
+        // One cell that matches a field of the schema may be data, so it counts only if all above it looks like titles.
         let (header, above) = (&sample[*index], &sample[..*index]);
         fields(header) > 1 || fields(header) == 1 && above.iter().all(|title| filled(title) < filled(header).max(2))
     });
     if let Some(index) = named {
         return Ok(index);
     }
-    // A data frame leaves the column of its index unnamed.
+    // A data frame's export leaves its index column unnamed, so an empty cell and one name are a header too.
     let is_wide = |record: &StringRecord| filled(record) > 1 || record.len() == 2 && record[0].is_empty();
     let index = sample.iter().position(is_wide).unwrap_or(0);
     let Some(title) = index.checked_sub(1).map(|before| &sample[before]) else { return Ok(0) };
     let header = &sample[index];
-    // The reader counts a record from the blank lines before it, so a gap shows in the line of the one after.
+    // A blank line after a title sets it apart. The CSV reader starts a record at the blank lines before it, so the gap
+    // shows only in the line number of the record after the header.
     let is_set_apart = sample.get(index + 1).is_some_and(|next| line(next) > line(title) + 2)
         && title.iter().chain(header).all(|cell| !cell.contains('\n'))
         && is_table(sample[index..].iter().map(StringRecord::len));
@@ -154,7 +158,7 @@ fn columns<'a>(header: &StringRecord, schema: Option<&'a Schema>) -> Result<Vec<
     Ok(columns)
 }
 
-/// The reader takes a quote after a space for part of the text.
+/// Removes a cell's leading spaces and its quotes, since the CSV reader treats a quote after a space as text.
 fn unspaced(cell: &str) -> Cow<'_, str> {
     let quoted = cell.strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"'));
     quoted.map_or(cell.trim_start_matches(' ').into(), |text| text.replace("\"\"", "\"").into())
@@ -213,7 +217,8 @@ fn kinds(schema: &Value) -> Vec<&str> {
     each("type").iter().filter_map(Value::as_str).chain(listed).chain(alternatives).collect()
 }
 
-/// Where commas do not separate cells, one may be the decimal mark. `1,234` and `1.234` could then mean either.
+/// Parses a number as spreadsheets write it. A comma may be the decimal mark where it does not separate cells.
+/// Ambiguous text gives `None`: `1,234` always, and `1.234` in a table separated by `;`.
 fn number(text: &str, separator: u8) -> Option<Value> {
     // With both marks, the last is the decimal one.
     if let Some((whole, rest)) = text.rsplit_once(['.', ',']).filter(|_| text.contains('.') && text.contains(',')) {
