@@ -1,5 +1,5 @@
-//! A long record is cut into chunks by its content, and a chunk that the file already holds is written as a
-//! reference to it. So a value is stored once, however many prompts, arguments and steps it is part of.
+//! Deduplication within a journal. A long record is cut into chunks by its content, and a chunk that the file already
+//! holds is written as a reference. So a value is stored once, however many prompts, arguments and steps it is part of.
 
 use std::collections::HashMap;
 
@@ -7,13 +7,14 @@ use fastcdc::v2020::FastCDC;
 
 use crate::data::Digest;
 
-/// Encloses a reference. JSON text never holds a raw control character.
+/// The byte before and after a reference. It is unambiguous, since JSON text never holds a raw control character.
 pub(super) const MARK: u8 = 1;
 pub(super) const SHORTEST_CHUNKED: usize = 1024;
-/// Bounds the memory of a long batch. It covers about 30 MB of distinct text, and twice that with the older table.
+/// The most chunks in one table, which bounds the memory of a long batch. A table covers about 30 MB of distinct text,
+/// and two are kept.
 const MAX_CHUNKS: usize = 28_000;
 
-/// Where in the file recent chunks are.
+/// The file offsets of recently seen chunks, by digest.
 #[derive(Default)]
 pub(super) struct Chunks {
     recent: HashMap<Digest, u64>,
@@ -21,7 +22,7 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    /// Where `chunk` already is; or else notes that it is about to be at `offset`.
+    /// Returns the offset of an earlier copy of `chunk`. If there is none, notes that it will be written at `offset`.
     pub fn find_or_note(&mut self, chunk: &[u8], offset: u64) -> Option<u64> {
         let digest = Digest::of_bytes(chunk);
         let known = self.recent.get(&digest).or(self.older.get(&digest)).copied();

@@ -1,4 +1,4 @@
-//! A run's file: one checksummed line of JSON for each record, only ever appended to.
+//! Writes a run's journal: an append-only file with one checksummed line of JSON for each record.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -16,7 +16,7 @@ use super::record::FORMAT;
 use super::{Reader, Record, Setup};
 use crate::interpret::{FailureKind, Stop};
 
-/// The checksum and a space.
+/// The length of a line's prefix: eight hexadecimal digits of checksum, and a space.
 pub(super) const PREFIX: usize = 9;
 const MAX_PENDING_BYTES: usize = 64 << 10;
 
@@ -24,20 +24,21 @@ const MAX_PENDING_BYTES: usize = 64 << 10;
 pub(crate) struct Journal {
     pub id: String,
     path: PathBuf,
-    /// With none, all of it stays in [`Tail::pending`].
+    /// `None` for an in-memory journal, whose records all stay in [`Tail::pending`].
     file: Option<Arc<File>>,
     tail: Mutex<Tail>,
-    /// How much of the file a power cut would leave.
+    /// How many bytes of the file are known to be on disk, and so would survive a power cut.
     synced: AtomicU64,
     syncing: tokio::sync::Mutex<()>,
 }
 
+/// The end of the journal: how many bytes are written, and the records that are still buffered.
 #[derive(Default)]
 struct Tail {
     written: u64,
     pending: Vec<u8>,
     chunks: Chunks,
-    /// After a failed write nothing more is added, so that the file stays a prefix of the run.
+    /// The error of a failed write. Nothing is added after one, so that the file has no gap.
     failure: Option<String>,
 }
 
@@ -56,7 +57,8 @@ impl Tail {
     }
 
     fn push_chunked(&mut self, json: &[u8]) {
-        // The reference that the line ends with so far, and where it starts.
+        // The reference that the line ends with so far, if any: its position in `pending`, and the file range that it
+        // points to. A chunk that follows that range extends it.
         let mut last: Option<(usize, Range<u64>)> = None;
         for chunk in chunks(json) {
             let Some(offset) = self.chunks.find_or_note(chunk, self.written + self.pending.len() as u64) else {
@@ -94,13 +96,13 @@ impl Journal {
         self.add(record, 0)
     }
 
-    /// Adds a record that can wait for the next write.
+    /// Buffers a record that may be lost in a crash. It reaches the file with the next write, or when the buffer fills.
     pub fn note(&self, record: &Record<'_>) {
         // The failure is kept, and the next write reports it.
         let _ = self.add(record, MAX_PENDING_BYTES);
     }
 
-    /// Writes the records that were waiting, for someone who reads along.
+    /// Writes the buffered records, so that a reader of the running journal sees them.
     pub fn flush(&self) {
         let mut tail = self.tail.lock();
         if tail.failure.is_none() {
@@ -108,7 +110,7 @@ impl Journal {
         }
     }
 
-    /// Makes all that is written outlive a power cut. Callers that come together share one flush.
+    /// Syncs all that is written to disk, so that it survives a power cut. Concurrent callers share one sync.
     pub async fn sync(&self) -> Result<(), Stop> {
         let needed = self.tail.lock().written;
         let _turn = self.syncing.lock().await;
@@ -116,7 +118,7 @@ impl Journal {
             return Ok(());
         }
         let (file, written) = (self.file.clone(), self.tail.lock().written);
-        // The first flush makes its name last too.
+        // The first sync also syncs the folder, so that the file's name survives too.
         let folder = self.path.parent().filter(|_| cfg!(unix) && self.synced.load(Ordering::Relaxed) == 0);
         let folder = folder.map(PathBuf::from);
         let flush = tokio::task::spawn_blocking(move || {
@@ -161,17 +163,18 @@ impl Journal {
     }
 }
 
-/// Closing the file is not enough to free the run: a flush, or a child that is being started, may still have it open.
+/// Unlocks the file explicitly. Closing it is not enough, since a sync in progress, or a child process that is being
+/// started, may still have it open.
 impl Drop for Journal {
     fn drop(&mut self) {
         let _ = self.file.as_deref().map(File::unlock);
     }
 }
 
-/// A journal that its owner stores. It is never written, so it never waits for a flush.
+/// An in-memory journal, whose bytes a Temporal workflow stores. It has no file, so it never waits for a sync.
 #[cfg(feature = "temporal")]
 impl Journal {
-    /// Goes on from `bytes`, which another one held.
+    /// Continues the journal whose content is `bytes`, and also returns what it holds so far.
     pub fn in_memory(id: &str, bytes: Arc<[u8]>) -> Result<(Self, super::JournalState), String> {
         let mut reader = Reader::of(id, bytes.clone());
         reader.chunks = Some(Chunks::default());

@@ -1,4 +1,5 @@
-//! What runs store of themselves, so that they can be resumed, shown and reused. `docs/runs.md` has the format.
+//! Journals: the file in which each run records its effects, so that it can be resumed, shown and reused.
+//! `docs/runs.md` has the format.
 
 mod chunks;
 mod log;

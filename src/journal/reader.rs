@@ -1,4 +1,4 @@
-//! Reading a journal back.
+//! Reads a journal's records, verifying their checksums and expanding references to earlier chunks.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -28,11 +28,11 @@ pub(crate) struct Opening {
 pub(crate) struct Reader {
     path: PathBuf,
     lines: BufReader<Box<dyn Medium>>,
-    /// A second handle, for references.
+    /// A second handle on the same journal, for reading the chunks that references point to.
     earlier: Box<dyn Medium>,
     /// Where the next record starts.
     pub offset: u64,
-    /// Filled in if the journal is to be continued.
+    /// If set, the reader indexes chunks here, so that a writer that continues the journal can refer to them.
     pub(super) chunks: Option<Chunks>,
 }
 
@@ -75,7 +75,7 @@ impl Reader {
         self.lines.seek_relative(distance).map_err(|error| self.damaged(error))
     }
 
-    /// Goes to the last record, if that is a short one.
+    /// Seeks to the last record if it is short, as `Ended` always is; otherwise to the end of the file.
     pub(super) fn seek_last(&mut self) -> io::Result<()> {
         let start = self.earlier.seek(SeekFrom::End(0))?.saturating_sub(SHORTEST_CHUNKED as u64);
         let mut end = Vec::new();

@@ -13,7 +13,8 @@ use crate::flow::Budget;
 use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step};
 use crate::model::{Reply, Usage};
 
-/// Format 2 only adds fields, each with a default, so the records of format 1 are read as they are.
+/// The version of the journal format. Format 2 only adds fields, each with a default, so the records of format 1 are
+/// read as they are.
 pub(crate) const FORMAT: u32 = 2;
 
 #[serde_with::skip_serializing_none]
@@ -24,33 +25,36 @@ pub(crate) const FORMAT: u32 = 2;
     reason = "records are written and read one at a time, and `Chat` is the usual one"
 )]
 pub(crate) enum Record<'a> {
-    /// The first. `started` is in seconds since 1970.
+    /// The first record of a journal. `started` is in seconds since 1970.
     Run {
         format: u32,
         title: String,
         started: u64,
     },
-    /// The second.
+    /// The second record of a journal.
     Setup(Cow<'a, Setup>),
-    /// The run goes on, with this budget, and with the budgets at these nodes' paths raised.
+    /// The run was resumed with this budget, and with higher caps for the nodes at the paths in `raised`.
     Resumed {
         budget: Budget,
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         raised: BTreeMap<String, Budget>,
     },
-    /// A request is about to leave. Until it is paid, it counts at its worst case against these caps.
+    /// A model request is about to be sent. Until its `Paid` record, it is charged `worst` against the budgets in
+    /// `caps`.
     Sent {
         call: u64,
         #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
         caps: Cow<'a, [String]>,
         worst: Option<Amount>,
     },
+    /// The request with this number has ended, and this is what it used and was charged.
     Paid {
         call: u64,
         usage: Usage,
         charged: Option<Amount>,
     },
-    /// `key` is the digest of the request and the path's ordinals. A failed reply is kept only to be shown.
+    /// A model call and its result. `key` is the digest of the request and the path's ordinals. A failed reply is kept
+    /// only to be shown.
     Chat {
         path: Cow<'a, str>,
         key: Digest,
@@ -72,12 +76,13 @@ pub(crate) enum Record<'a> {
         key: Digest,
         outcome: Outcome,
     },
+    /// A node's failure was caught by a handler, so a resumed run does not enter that node again.
     Handled {
         path: Cow<'a, str>,
         digest: Digest,
         handled: Cow<'a, Handled>,
     },
-    /// Takes back a `Handled`.
+    /// Cancels the `Handled` record at this path.
     Unhandled {
         path: Cow<'a, str>,
     },
@@ -87,7 +92,7 @@ pub(crate) enum Record<'a> {
         kind: QuestionKind,
         answered: Cow<'a, Answered>,
     },
-    /// Kept only to be shown.
+    /// A step has ended. It is kept for display: resuming relies on the effects' records.
     Step(StepRecord),
     /// A row of a batch is about to run on the input of this digest.
     RowBegan {
@@ -102,7 +107,7 @@ pub(crate) enum Record<'a> {
         error: Option<Cow<'a, str>>,
         kind: Option<FailureKind>,
     },
-    /// Always short, so that a listing finds it at the file's end.
+    /// The run has stopped. This record is always short, so that a listing can find it from the file's end.
     Ended(Ending),
 }
 
@@ -124,10 +129,11 @@ pub(crate) fn now_ms() -> u64 {
 pub(crate) struct Setup {
     pub input: Data,
     pub budget: Budget,
-    /// The files and options of a run that a file started.
+    /// The serialised `Job`, with the files and options of the run. `None` if a Rust program started it.
     pub job: Option<Value>,
 }
 
+/// A run's status and total usage when it stopped.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub status: Status,
@@ -168,7 +174,7 @@ pub(crate) struct Amount {
 }
 
 impl Amount {
-    /// As much of `usage` as is known.
+    /// The amount that `usage` counts as. An unknown cost counts as 0 dollars.
     pub fn of(usage: Usage) -> Self {
         Self { usd: usage.cost_usd.unwrap_or(0.0), tokens: usage.tokens(), calls: usage.calls }
     }
@@ -194,6 +200,7 @@ impl std::ops::SubAssign for Amount {
     }
 }
 
+/// A step that has ended, in the form that is stored.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StepRecord {
@@ -201,12 +208,12 @@ pub(crate) struct StepRecord {
     pub agent: String,
     pub name: Option<String>,
     pub outcome: Outcome,
-    /// None if it used nothing.
+    /// `None` if the step made no model call.
     pub usage: Option<Usage>,
     pub ms: u64,
     /// When it ended, in milliseconds since 1970.
     pub ended: Option<u64>,
-    /// Whether a used file holds its node.
+    /// Whether the step's node is in a file that `use` brought in.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_used: bool,
 }
@@ -226,6 +233,7 @@ impl From<&Step> for StepRecord {
     }
 }
 
+/// A batch row that has succeeded, with its output.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub number: usize,

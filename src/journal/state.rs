@@ -1,4 +1,4 @@
-//! What a journal says has happened, arranged for going on from there.
+//! Folds a journal's records into the state that resuming needs: stored results, spending and open questions.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,24 +12,24 @@ use crate::model::{Reply, Usage};
 
 /// All that a run has stored.
 pub(crate) struct JournalState {
-    /// The format in which it began.
+    /// The journal format in which the run began.
     pub format: u32,
     pub setup: Setup,
-    /// How its last process ended, unless that died or still runs.
+    /// How the run last stopped. `None` if it is still running, or its process died.
     pub ending: Option<Ending>,
     pub error: Option<String>,
     pub waiting: Vec<Question>,
-    /// The ids that are yet to be taken out of `waiting`: one pass does for any number.
+    /// The ids of answered questions that are still in `waiting`. They are removed together, in one pass.
     answered: HashSet<String>,
     pub usage: Usage,
-    /// What each cap has been charged, by its id, and under the empty id the whole run.
+    /// What each budget has been charged, by its id. The empty id is the whole run.
     pub spent: BTreeMap<String, Amount>,
     /// The caps that resumes have raised, by the path of their node.
     pub raised: BTreeMap<String, Budget>,
     pub calls_sent: u64,
-    /// By row, of a batch; only rows that have not succeeded have one.
+    /// The stored effects, by batch row, or under `None` for a single run. A row's are dropped once it succeeds.
     pub histories: HashMap<Option<usize>, StoredEffects>,
-    /// Where each row that has succeeded is recorded, or 0.
+    /// By row number, the file offset of the row's `Row` record, or 0 if it has not succeeded.
     pub rows: Vec<u64>,
     /// The digest of the input of each row that has begun and not succeeded.
     pub begun: HashMap<usize, Digest>,
@@ -50,7 +50,7 @@ pub(crate) struct StoredEffects {
 #[derive(Default)]
 pub(crate) struct Progress {
     pub starts: usize,
-    /// Whether the last start has no outcome.
+    /// Whether the last call began but has no recorded outcome, as when the process died during it.
     pub is_open: bool,
     pub result: Option<Data>,
 }
@@ -106,13 +106,13 @@ impl JournalState {
         self.histories.entry(row_of(path)).or_default()
     }
 
-    /// Takes in records that were written after it was read.
+    /// Applies records that were written after the journal was read.
     pub fn extend<'a>(&mut self, records: impl IntoIterator<Item = Record<'a>>) {
         records.into_iter().for_each(|record| self.add(record, 0));
         self.drop_answered();
     }
 
-    /// Reads the journal again, for the histories of the rows that have succeeded too.
+    /// Reads the journal again, this time keeping the stored effects of the rows that have succeeded too.
     pub fn recall_every_row(&mut self, reader: &mut Reader) -> Result<(), String> {
         self.histories.clear();
         Self::read(reader, |record| {
@@ -173,7 +173,8 @@ impl JournalState {
                 (self.waiting, self.error) = (waiting.into_owned(), error.map(String::from));
                 self.answered.clear();
                 if kind == Some(FailureKind::Rejected) {
-                    // The rejection that failed the run is reopened. Those that were handled are not entered again.
+                    // Forget the rejection that failed the run, so that a resume asks again. Handled rejections are
+                    // forgotten too, harmlessly: their nodes are not entered again.
                     let is_final = |(kind, answered): &(QuestionKind, Answered)| {
                         *kind != QuestionKind::Approval && matches!(answered.answer, Answer::Reject(_))
                     };

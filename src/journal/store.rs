@@ -31,7 +31,7 @@ pub struct RunSummary {
     pub started: SystemTime,
     /// Where it stands.
     pub status: Status,
-    /// What it had used when it last stopped by itself.
+    /// What the run had used when it stopped. `None` if it is running, interrupted or damaged.
     pub usage: Option<Usage>,
 }
 
@@ -80,7 +80,7 @@ impl Store {
         format!("{time}-{:010x}", fastrand::u64(..1 << 40))
     }
 
-    /// A folder of its own for `purpose`, which it makes if need be.
+    /// The store's subfolder `purpose`, created if need be. A new store also gets a `.gitignore`.
     pub(crate) fn folder(&self, purpose: &str) -> io::Result<PathBuf> {
         let (folder, is_new) = (self.home.join(purpose), !self.home.exists());
         private_folder(&folder)?;
@@ -99,7 +99,8 @@ impl Store {
         let unwritable = |error: io::Error| {
             format!("cannot start a journal in {}: {error}\nNESTFLOW_HOME names another folder.", self.home.display())
         };
-        // It gets its name only once it has its settings, so a process that dies here leaves no run that cannot go on.
+        // The file is renamed into place only once it holds the run's settings, so that a crash here cannot leave a run
+        // that is impossible to resume.
         let draft = self.folder("runs").and_then(|runs| tempfile::Builder::new().append(true).tempfile_in(runs));
         let (file, draft) = draft.map_err(unwritable)?.into_parts();
         file.lock().map_err(unwritable)?;
@@ -114,12 +115,12 @@ impl Store {
         Ok(journal.into())
     }
 
-    /// Takes hold of a run to go on with it.
+    /// Locks a run's journal and reads it, to resume the run. A last record that was cut short is removed.
     pub(crate) fn reopen(&self, id: &str) -> Result<(Arc<Journal>, JournalState), String> {
         let (mut reader, path) = (self.reader(id)?, self.file(id));
         let unwritable = |error: io::Error| format!("cannot write {}: {error}", path.display());
         let file = File::options().append(true).open(&path).map_err(unwritable)?;
-        // A listing holds the lock for an instant.
+        // The lock is tried a few times, since a listing of runs holds it for an instant.
         let mut attempts = (0..5).map(|attempt| {
             std::thread::sleep(Duration::from_millis(attempt));
             file.try_lock()
@@ -153,7 +154,7 @@ impl Store {
         Reader::open(&path)
     }
 
-    /// Where a run stands whose journal does not say that it ended.
+    /// The status of a run whose journal has no ending: running if a process holds its lock, else interrupted.
     pub(crate) fn unended(&self, id: &str) -> Status {
         let is_held =
             File::open(self.file(id)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
