@@ -1,4 +1,4 @@
-//! `execute`, and its options.
+//! The library's entry point for running a flow: `execute`, and the `Execution` builder that sets its options.
 
 use std::future::IntoFuture;
 use std::path::PathBuf;
@@ -70,7 +70,7 @@ impl Execution<'_> {
         self.set(|options| _ = options.raised.insert(path.into(), budget))
     }
 
-    /// Takes and keeps model replies in `cache`.
+    /// Looks up model replies in `cache`, and stores new ones there.
     pub fn cache(self, cache: &Cache) -> Self {
         self.set(|options| options.cache = Some(cache.clone()))
     }
@@ -85,7 +85,7 @@ impl Execution<'_> {
         self.set(|options| options.start = Start::NewAs(id.into()))
     }
 
-    /// Goes on with the run `id` of `store`, on the input that it started with. Nothing that finished is repeated.
+    /// Resumes the run `id` of `store`, on the input that it started with. Nothing that finished is repeated.
     pub fn resume(self, store: &Store, id: impl Into<String>) -> Self {
         self.store(store).set(|options| options.start = Start::Resume(id.into()))
     }
@@ -110,7 +110,7 @@ impl Execution<'_> {
         self.try_set(Recording::read(&file.into()), |options, recording| options.replay = Some(recording))
     }
 
-    /// Gives every approval, and answers nothing else.
+    /// Approves everything that needs approval. Other kinds of question are still asked.
     pub fn approve_all(self) -> Self {
         self.set(|options| options.question_handler.approve_all = true)
     }

@@ -1,4 +1,5 @@
-//! A run that a flow file starts: all that the journal must keep for another process to go on with it.
+//! `Job`: the files and settings of a run that starts from a flow file. The journal stores it, so that another process
+//! can resume the run.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,10 +17,11 @@ use crate::model::Env;
 use crate::registry::Registry;
 use crate::source::{Diagnostic, Diagnostics, Source};
 
-/// The variables that choose the model and its server. A resumed run keeps the first, and the others unless they are set.
+/// The environment variables that choose the model and its server. A resumed run always keeps its stored
+/// `NESTFLOW_MODEL`, and keeps the others unless the environment sets them.
 const SETTINGS: [&str; 3] = ["NESTFLOW_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BASE"];
 
-/// Its paths are absolute. It holds no key.
+/// A flow file with all that is needed to run it again. Its paths are absolute, and it holds no API key.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Job {
@@ -43,16 +45,17 @@ pub(crate) struct Job {
     pub record: Option<PathBuf>,
     pub replay: Option<PathBuf>,
     pub batch: Option<BatchFiles>,
-    /// The folder of the server that started it, which goes on with it after a restart.
+    /// The served folder, if a server started the run. A server of that folder resumes the run after a restart.
     pub served: Option<PathBuf>,
 }
 
-/// The cache is on disk in the store, or in the Redis server that `NESTFLOW_REDIS_URL` names.
+/// Turns the reply cache on. It is on disk in the store, or in the Redis server that `NESTFLOW_REDIS_URL` names.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CacheSetting {
     pub lifetime: Option<Duration>,
 }
 
+/// A batch's input, output file and concurrency.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct BatchFiles {
     pub rows: PathBuf,

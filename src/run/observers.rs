@@ -1,4 +1,5 @@
-//! Passes a run's events to all who want them, none of whom can hold it up.
+//! Passes a run's events to watchers, user hooks, the log and the journal. Hooks run on a thread of their own, so that
+//! they cannot hold the run up.
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,9 +15,9 @@ use crate::journal::{Journal, Record, StepRecord, now_ms};
 /// How long a run that has ended waits for its hooks to catch up.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Our own, which returns at once.
+/// An internal event listener. It is called on the run's thread, so it must return at once.
 pub(crate) type Watcher = Arc<dyn Fn(&Event) + Send + Sync>;
-/// A user's, which may be slow or may panic.
+/// A user's event listener. It may be slow or may panic, so it is called on the hook thread.
 pub(crate) type Hook = Box<dyn FnMut(&Event) + Send>;
 
 /// Which steps the result holds.
@@ -33,7 +34,7 @@ pub(super) struct Observers {
     pub keep: Keep,
     pub warn: Option<fn(&str)>,
     pub steps: Mutex<Vec<Step>>,
-    /// With the paths of the steps that it already holds.
+    /// The journal to record steps in, and the paths of the finished steps that it already holds.
     pub journal: Option<(Arc<Journal>, HashSet<String>)>,
     pub start: Instant,
 }
@@ -92,17 +93,17 @@ fn log(Step { id, outcome, usage, elapsed, cached, .. }: &Step) {
     tracing::info!(path = %id.path, name = id.name(), agent = id.agent(), status, error, ms, usage.calls, tokens = usage.tokens(), usage.cost_usd, cached, "step ended");
 }
 
-/// The thread that calls the hooks. It holds what disconnects once they have had every event.
+/// A handle on the thread that calls the hooks. Its channel disconnects once they have had every event.
 pub(super) struct HookThread(Mutex<mpsc::Receiver<()>>);
 
 impl HookThread {
-    /// The thread ends once the watcher is dropped.
+    /// Starts the thread, and returns the watcher that feeds it. The thread ends once that watcher is dropped.
     pub fn start(mut hooks: Vec<Hook>) -> (Watcher, Self) {
         let ((sender, events), (running, done)) = (mpsc::channel::<Event>(), mpsc::channel());
         std::thread::spawn(move || {
             let _running = running;
             for event in events {
-                // A panic has been reported, and the next event may go better.
+                // A hook's panic is ignored: the panic handler has printed it, and the next event may succeed.
                 hooks.iter_mut().for_each(|hook| _ = catch_unwind(AssertUnwindSafe(|| hook(&event))));
             }
         });

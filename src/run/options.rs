@@ -23,7 +23,7 @@ pub(crate) struct Options {
     pub raised: BTreeMap<String, Budget>,
     pub store: Option<Store>,
     pub start: Start,
-    /// For the questions of a resumed run, by their ids. No id means the only question.
+    /// Answers to a resumed run's questions, by question id. An answer with no id is for the only question.
     pub answers: Vec<(Option<String>, Answer)>,
     pub question_handler: QuestionHandler,
     pub cache: Option<Cache>,
@@ -40,7 +40,7 @@ pub(crate) struct Options {
     pub cancel: Option<BoxFuture<'static, ()>>,
     /// What a listing calls the run.
     pub title: Option<String>,
-    /// What the journal keeps of a run that a file started.
+    /// The serialised `Job` to store in the journal, for a run that starts from a flow file.
     pub job: Option<Value>,
     pub is_batch: bool,
 }
@@ -53,12 +53,13 @@ impl Options {
     }
 }
 
+/// Whether a run is new or resumed, and how it gets its id.
 #[derive(Default)]
 pub(crate) enum Start {
     #[default]
     New,
     NewAs(String),
     Resume(String),
-    /// A run that the caller already holds.
+    /// Resumes a run whose journal the caller has already opened and read.
     Reopened(Arc<Journal>, Box<JournalState>),
 }

@@ -1,4 +1,4 @@
-//! What a run gives back.
+//! The result of a run: `Run`, `Error`, and the JSON report that `--json` prints.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -21,7 +21,7 @@ use crate::source::{Diagnostic, Diagnostics};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Run {
-    /// By which a store knows it.
+    /// The run's id, by which it is resumed or shown.
     pub id: String,
     /// How it stopped.
     pub status: Status,
@@ -59,7 +59,8 @@ impl Run {
     }
 }
 
-/// Of the steps of one name, the greatest by this stands for them all.
+/// Ranks steps that share a name. The greatest is reported: the last by path, preferring the flow's own file to a used
+/// one.
 fn precedence(step: &&Step) -> (bool, Vec<(usize, usize)>) {
     (!step.id.site.is_used, path_order(&step.id.path.to_string()))
 }

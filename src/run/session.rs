@@ -1,4 +1,5 @@
-//! One process's part in a run or a batch: its stack of hosts, from setting them up to the last record.
+//! One process's part in a run or a batch: it validates the options, opens the journal, stacks the hosts, calls the
+//! interpreter, and records how the run stopped.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -20,15 +21,16 @@ use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, 
 use crate::journal::{Ending, Journal, JournalState, Record, Setup, Status, Store, StoredEffects};
 use crate::source::Diagnostics;
 
+/// A run or a batch that is open in this process.
 pub(crate) struct Session<'a> {
     pub id: String,
     pub live: Live<'a>,
     pub journal: Option<Arc<Journal>>,
-    /// Of a resumed run.
+    /// What the journal held when the run was resumed. `None` for a new run.
     pub journal_state: Mutex<Option<JournalState>>,
     pub input: Data,
     flow: &'a Checked,
-    /// The whole run's, and each row's.
+    /// The budget of the whole run or batch, and then that of each row.
     budgets: [Budget; 2],
     /// How many rows of a batch share the run's budget at a time.
     pub rows_at_once: usize,
@@ -41,7 +43,7 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Finds all that is wrong before anything is stored or spent, and then starts or continues the journal.
+    /// Validates the options and the input before anything is stored or spent, then starts or continues the journal.
     pub async fn open(flow: &'a Checked, mut options: Options) -> Result<Self, Error> {
         let store = |what: &str| options.store.as_ref().ok_or_else(|| Error::invalid(format!("{what} needs a store")));
         let (id, mut held) = match std::mem::take(&mut options.start) {
@@ -181,7 +183,7 @@ impl<'a> Session<'a> {
         self.record.is_some()
     }
 
-    /// Takes what the run, or the row, had done before.
+    /// Removes and returns the effects that the run, or the row, had stored before it was resumed.
     pub fn history(&self, row: Option<usize>) -> StoredEffects {
         self.journal_state
             .lock()
@@ -203,7 +205,7 @@ impl<'a> Session<'a> {
         result
     }
 
-    /// `work`, unless the run is cancelled first.
+    /// Awaits `work`, or fails as cancelled if the run's cancel signal comes first.
     pub async fn until_cancelled<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
         let Some(cancel) = self.cancel.lock().take() else { return work.await };
         tokio::select! {
@@ -254,7 +256,7 @@ impl<'a> Session<'a> {
 }
 
 impl Run {
-    /// The first failure is the one that is kept.
+    /// Applies `result` to the run. If the run has already failed, the first failure is kept.
     fn stop_with(&mut self, result: Result<Data, Stop>) {
         match result {
             Ok(value) => self.value = value,
@@ -268,7 +270,7 @@ impl Run {
     }
 }
 
-/// The input as the flow's `input_schema` wants it.
+/// Validates the input against the flow's `input_schema`, and fills in its defaults.
 pub(crate) fn complete(flow: &Checked, input: &Data) -> Result<Data, String> {
     let completed = flow.input_schema.as_ref().map_or_else(|| Ok(input.clone()), |schema| schema.complete(input));
     completed.map_err(|cause| format!("the input does not match `input_schema`: {cause}"))
@@ -284,7 +286,7 @@ fn raised(given: BTreeMap<String, Budget>, is_resumed: bool) -> Result<BTreeMap<
     by_node.collect()
 }
 
-/// A record for each answer, if each settles one of the questions that wait.
+/// Makes a journal record of each answer. Fails if one does not fit a question that is waiting.
 fn settle(
     answers: Vec<(Option<String>, Answer)>,
     journal_state: Option<&JournalState>,
@@ -321,6 +323,6 @@ async fn end(journal: &Arc<Journal>, run: &Run) -> Result<(), Stop> {
     let (error, kind) = run.failure.as_ref().map(|failure| (Cow::from(failure.to_string()), failure.kind)).unzip();
     journal.note(&Record::Stopped { waiting: run.waiting[..].into(), error, kind });
     journal.write(&Record::Ended(Ending { status: run.status, usage: run.usage }))?;
-    // It may now lie for days.
+    // A waiting run may sit for days, so its journal is synced to survive a power cut.
     if run.status == Status::Waiting { journal.sync().await } else { Ok(()) }
 }

@@ -1,4 +1,4 @@
-//! A stored run, told from its journal: each step, with its exact requests and their results.
+//! Rebuilds a stored run from its journal as a tree: each step, with its exact requests and their results.
 
 use std::collections::HashMap;
 
@@ -18,10 +18,11 @@ pub(crate) struct Trace {
     pub id: String,
     pub status: Status,
     pub journal_state: JournalState,
-    /// Each after its parent.
+    /// The tree's entries, each after its parent.
     pub lines: Vec<Line<TraceEntry>>,
 }
 
+/// One entry of a trace: a step, a model call, a function call or an answer.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -35,7 +36,7 @@ pub(crate) enum TraceEntry {
         ms: u64,
         ended: Option<u64>,
     },
-    /// With no outcome if it was interrupted, or still runs.
+    /// A function call. It has no outcome if it was interrupted, or still runs.
     Call {
         path: String,
         function: String,
@@ -50,7 +51,7 @@ pub(crate) enum TraceEntry {
 }
 
 impl TraceEntry {
-    /// What `record` begins to tell, if anything.
+    /// The entry for `record`, if it has one. A function call's outcome comes in a later record.
     pub fn of(record: &Record<'_>) -> Option<Self> {
         Some(match record {
             Record::Step(step) => Self::Step(step.clone()),
@@ -86,14 +87,14 @@ impl TraceEntry {
 }
 
 impl Trace {
-    /// Of a batch, only the rows that have not succeeded are told; `--out` has the others.
+    /// Reads the run `id` of `store`. For a batch, the rows that succeeded are left out; `--out` has those.
     pub fn read(store: &Store, id: &str) -> Result<Self, String> {
         Self::tell(store.reader(id)?, id, || store.unended(id))
     }
 
-    /// `unended` says where it stands if the journal does not.
+    /// Builds the trace from `reader`. `unended` gives the status if the journal has no ending.
     pub fn tell(mut reader: Reader, id: &str, unended: impl FnOnce() -> Status) -> Result<Self, String> {
-        // A resumed run may do a failed thing again, and then the last time counts.
+        // Entries are keyed by path: a resumed run may repeat what failed, and the last attempt replaces the others.
         let (mut steps, mut effects) = (IndexMap::new(), HashMap::<_, HashMap<String, TraceEntry>>::new());
         let journal_state = JournalState::read(&mut reader, |record| match (record, TraceEntry::of(record)) {
             (_, Some(TraceEntry::Step(mut step))) => {
@@ -126,7 +127,7 @@ impl Trace {
         self.lines.iter().filter_map(|line| if let TraceEntry::Step(step) = &line.item { Some(step) } else { None })
     }
 
-    /// What `--json` printed when it last stopped.
+    /// The report that `--json` printed when the run last stopped.
     pub fn report(&self) -> Value {
         let root = self.steps().find(|step| step.path == "/flow").filter(|_| self.status == Status::Succeeded);
         let output =

@@ -1,4 +1,4 @@
-//! A run's steps as a tree.
+//! Arranges a run's steps into a tree by their paths, and formats that tree as text.
 
 use std::fmt::Write;
 
@@ -10,7 +10,7 @@ use crate::journal::StepRecord;
 /// One item of a tree that is listed from the top down.
 pub(crate) struct Line<T> {
     pub depth: usize,
-    /// The loop counters between it and its parent, such as `item 7`, and `judge` or `fallback` where it is one.
+    /// The loop counters between the item and its parent, such as `item 7`, and its role, such as `judge`.
     pub place: String,
     pub item: T,
 }
@@ -38,7 +38,7 @@ pub(crate) fn place(path: &str, parent: &str) -> String {
     segments(&path[parent.len()..]).filter(is_telling).collect::<Vec<_>>().join(", ")
 }
 
-/// `item 7: draft (writer)`
+/// A step's label, such as `item 7: draft (writer)`.
 pub(crate) fn label(place: &str, name: Option<&str>, agent: &str) -> String {
     let place = if place.is_empty() { String::new() } else { format!("{place}: ") };
     name.map_or_else(|| format!("{place}{agent}"), |name| format!("{place}{name} ({agent})"))
@@ -50,7 +50,7 @@ pub(super) fn text(steps: &[Step]) -> String {
     for (index, Line { depth, place, item: (_, step) }) in lines.iter().enumerate() {
         let has_failed = matches!(step.outcome, Outcome::Failed(_));
         is_cut_short.truncate(*depth);
-        // Which branches had finished when another failed is a matter of timing.
+        // Under a failed concurrent node, only failed branches are shown: which others had finished depends on timing.
         if *depth > hidden_below || is_cut_short.last() == Some(&true) && !has_failed {
             hidden_below = hidden_below.min(*depth);
             continue;
