@@ -12,7 +12,7 @@ use crate::expression::JsonTemplate;
 use crate::flow::{self, Call, Input};
 use crate::model::{Request, ToolSpec};
 use crate::registry::Body;
-use crate::registry::builtin::Builtin;
+use crate::registry::builtin::ATTACH;
 
 /// A provider may have further words of its own.
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -83,7 +83,7 @@ impl Checker<'_> {
         let output = self.schema(settings.output_schema.as_ref(), place(own.output_schema.is_some()), "output_schema");
         let attach_at = place(own.attach.is_some());
         let attachments = settings.attach.iter().flat_map(|paths| paths.iter()).enumerate().map(|(index, path)| {
-            let mut callee = self.builtin("attach", Builtin::Attach, attach_at);
+            let mut callee = self.builtin("attach", &ATTACH, attach_at);
             self.builtin_argument(&mut callee, Some(&path.as_str().into()), attach_at);
             self.need_callee(&callee, attach_at, "attach");
             let argument: JsonTemplate = self.json(&path.as_str().into(), attach_at, &format!("attach/{index}"));

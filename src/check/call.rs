@@ -107,15 +107,15 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks the keys that the flow wrote for a built-in, and allows what it wrote out: that is no model's choice.
+    /// Checks the keys of a built-in's argument, and allows the paths and hosts that the flow's author wrote out.
     pub(super) fn builtin_argument(&mut self, callee: &mut Callee, argument: Option<&Value>, at: &At) {
-        let Body::Builtin(granted) = &mut callee.body else { return };
-        let (builtin, argument) = (granted.builtin, argument.unwrap_or(&Value::Null));
+        let Body::Builtin(used) = &mut callee.body else { return };
+        let (builtin, argument) = (used.builtin, argument.unwrap_or(&Value::Null));
         if let (Value::Object(given), Some(schema)) = (argument, &callee.parameters) {
             let public =
                 schema["properties"].as_object().into_iter().flat_map(|known| known.keys()).map(String::as_str);
             let known: Vec<_> =
-                public.chain(builtin.private_fields().iter().copied().filter(|_| at.names.allowed.is_none())).collect();
+                public.chain(builtin.private_fields.iter().copied().filter(|_| at.names.allowed.is_none())).collect();
             for key in given.keys().filter(|key| !known.contains(&&***key)) {
                 self.error(at, &format!("with/{key}"), format!("`{}` takes no `{key}`", callee.name))
                     .word(key)
@@ -126,43 +126,18 @@ impl Checker<'_> {
                 self.error(at, "with", format!("`{}` needs `{key}`", callee.name));
             }
         }
-        if builtin == Builtin::Http && at.names.allowed.is_none() {
-            granted.secret_headers = self.secret_headers(&argument["headers"], at);
-        }
-        if at.names.allowed.is_some() || self.is_untrusted && builtin != Builtin::Embed {
+        // A model wrote this flow, so nothing in it is the author's choice.
+        if at.names.allowed.is_some() {
             return;
         }
-        let written = argument.get(builtin.main_field()).unwrap_or(argument).as_str().unwrap_or_default();
-        let start = written.split("{{").next().unwrap_or_default();
-        let is_whole = start == written;
-        // Of a path with data in it, the folder that is written out.
-        let path = if is_whole { Some(start) } else { start.rsplit_once('/').map(|(folder, _)| folder) };
-        let path = path.filter(|path| !path.is_empty()).map(|path| granted.folder.join(path));
-        let has_whole_host = is_whole || start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
-        let url = reqwest::Url::parse(start).ok().filter(|_| has_whole_host);
-        let host = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
-        let access = Arc::make_mut(&mut granted.access);
-        match builtin {
-            Builtin::Http => {
-                access.hosts.extend(host);
-                let method = argument.get("method").map_or(Some("GET"), Value::as_str).unwrap_or_default();
-                let is_plain = argument.is_object() || !start.is_empty();
-                callee.is_idempotent |=
-                    is_plain && method.eq_ignore_ascii_case("GET") && argument.get("body").is_none();
-            }
-            Builtin::Attach if host.is_some() => access.hosts.extend(host),
-            Builtin::ReadFile | Builtin::Attach => access.read.extend(path),
-            Builtin::WriteFile => {
-                access.write.extend(path);
-                callee.is_idempotent |=
-                    argument.is_object() && argument.get("append").is_none_or(|append| append == false);
-            }
-            Builtin::Ping if is_whole && !start.is_empty() => access.hosts.push(start.into()),
-            Builtin::Embed => match argument.get("model") {
-                Some(model) if has_template(model) => {}
-                model => self.need_model(model.and_then(Value::as_str).unwrap_or(EMBEDDING_MODEL), at, ""),
-            },
-            _ => {}
+        if builtin.has_secret_headers {
+            used.secret_headers = self.secret_headers(&argument["headers"], at);
+        }
+        if builtin.is_embedding() && !has_template(&argument["model"]) {
+            self.need_model(argument["model"].as_str().unwrap_or(EMBEDDING_MODEL), at, "");
+        }
+        if !self.is_untrusted {
+            callee.is_idempotent |= used.grant(argument);
         }
     }
 

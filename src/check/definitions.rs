@@ -9,7 +9,7 @@ use super::names::{Defined, Definition, Meaning, Names};
 use super::{At, Checker};
 use crate::data::text::suggest;
 use crate::flow::{Budget, Document, FunctionSpec, McpServer, Price, ProviderSpec, kind_named};
-use crate::registry::builtin::{BUILTINS, Builtin};
+use crate::registry::builtin::Builtin;
 use crate::registry::{Body, Callee, Command, Launch, Server, python};
 
 impl Checker<'_> {
@@ -175,7 +175,7 @@ impl Checker<'_> {
                     at,
                     "builtin",
                     format!("unknown built-in `{builtin}`"),
-                    suggest(builtin, "built-ins", BUILTINS.map(|(name, _)| name)),
+                    suggest(builtin, "built-ins", Builtin::names()),
                 ),
             },
             _ => self.refuse(

@@ -10,7 +10,7 @@ use crate::data::Schema;
 use crate::data::text::nearest;
 use crate::flow::{Agent, Flow, KINDS, Role};
 use crate::registry::access::Access;
-use crate::registry::builtin::{BUILTINS, Builtin, BuiltinUse};
+use crate::registry::builtin::{Builtin, BuiltinUse};
 use crate::registry::{Callee, CustomAgent, Registered, Server};
 
 /// One layer. All but its definitions is inherited by the next.
@@ -155,7 +155,7 @@ impl Checker<'_> {
     }
 
     /// A built-in with the access that holds at `at`.
-    pub(super) fn builtin(&self, name: &str, builtin: Builtin, at: &At) -> Callee {
+    pub(super) fn builtin(&self, name: &str, builtin: &'static Builtin, at: &At) -> Callee {
         let working_folder = self.registry.working_folder();
         // A pattern has no folder of its own, and a Rust flow no file.
         let folder = at
@@ -184,7 +184,7 @@ impl Checker<'_> {
         let defined = at.names.layers().flat_map(|layer| layer.definitions.keys()).chain(self.registry.entries.keys());
         let defined: Vec<_> = defined.map(String::as_str).collect();
         let kinds = KINDS.iter().filter(|_| field == "agent").flat_map(|(name, alias)| [Some(*name), *alias]).flatten();
-        let near = nearest(name, defined.iter().copied().chain(kinds).chain(BUILTINS.map(|(name, _)| name)));
+        let near = nearest(name, defined.iter().copied().chain(kinds).chain(Builtin::names()));
         let near = near.map(|near| format!("did you mean `{near}`?"));
         let name = crate::data::text::excerpt(name, 80);
         match at.names.used_at.as_deref().filter(|_| near.is_none()) {

@@ -1,6 +1,6 @@
 //! Function calls.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::conversation::Conversation;
 use super::effect::Invocation;
@@ -13,8 +13,8 @@ use crate::data::Data;
 use crate::expression::Variable;
 use crate::flow::OneOrMany;
 use crate::model::Request;
-use crate::registry::builtin::{Builtin, BuiltinUse, Embed};
-use crate::registry::{Body, Callee, Update};
+use crate::registry::builtin::{Effect, Embed};
+use crate::registry::{Callee, Update};
 
 pub(super) async fn run(function: &Function, scope: Scope<'_>) -> NodeResult {
     let argument = scope.confirmed.map_or_else(|| argument(function, scope), |confirmed| Ok(confirmed.clone()))?;
@@ -38,12 +38,14 @@ pub(super) fn argument(function: &Function, scope: Scope<'_>) -> NodeResult {
 }
 
 pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -> NodeResult {
-    let builtin = if let Body::Builtin(BuiltinUse { builtin, .. }) = &callee.body { Some(*builtin) } else { None };
-    if builtin == Some(Builtin::Embed) {
-        return Box::pin(embed(argument, scope)).await;
+    let builtin = callee.builtin();
+    if let Some(builtin) = builtin.filter(|builtin| builtin.is_embedding()) {
+        return Box::pin(embed(builtin.arguments(argument)?, scope)).await;
     }
-    let is_approved = builtin == Some(Builtin::RunPython)
-        && [argument, &argument["code"]].iter().any(|code| approve::was_approved(code, scope));
+    let is_approved = builtin.is_some_and(|builtin| {
+        matches!(builtin.effect, Effect::RunsCode)
+            && [argument, &argument[builtin.main_field]].iter().any(|code| approve::was_approved(code, scope))
+    });
     scope.emit(|| Event::Called {
         path: scope.step.path.clone(),
         function: callee.name.clone(),
@@ -55,8 +57,7 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
 }
 
 /// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.
-async fn embed(argument: &Value, scope: Scope<'_>) -> NodeResult {
-    let Embed { input, model } = Builtin::Embed.arguments(argument)?;
+async fn embed(Embed { input, model }: Embed, scope: Scope<'_>) -> NodeResult {
     if input.is_empty() {
         return Ok(json!([]).into());
     }

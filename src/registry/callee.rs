@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::builtin::BuiltinUse;
+use super::builtin::{Builtin, BuiltinUse};
 use super::function::Closure;
 use super::{Command, FunctionRuntime, Launch};
 use crate::data::{Data, Schema};
@@ -70,6 +70,10 @@ impl Callee {
             needs_approval: server.spec.approve,
             ..Self::new(&format!("{}.{tool}", server.name), Body::McpTool(server.clone(), tool.into()))
         }
+    }
+
+    pub fn builtin(&self) -> Option<&'static Builtin> {
+        if let Body::Builtin(used) = &self.body { Some(used.builtin) } else { None }
     }
 
     /// `is_approved` says that a person has approved this very argument.

@@ -1,24 +1,28 @@
-//! The most model calls that a flow can make.
+//! Computes an upper bound on the number of model calls that a flow can make, without running it.
 
 use crate::check::Checked;
 use crate::check::tree::{Condition, Count, Graph, Items, Judge, Node, Route, Step, Tools};
 use crate::limits::{REPAIRS, with_stack};
-use crate::registry::builtin::{Builtin, BuiltinUse};
-use crate::registry::{Body, Callee};
+use crate::registry::builtin::Builtin;
+use crate::registry::Callee;
 
-/// Where the data or a person decides. Arithmetic saturates to it, except that no calls, however often, are none.
+/// A count with no bound, because the data or a person decides it. Sums and products saturate to this value, except
+/// that zero times it is zero.
 const UNKNOWN: u64 = u64::MAX;
+/// The most calls that one structured reply can take: the first, and each repair.
 const VERDICT: u64 = 1 + REPAIRS as u64;
 
-/// Tool rounds, retries and repairs of invalid replies count; a request that is sent again counts once.
+/// The most model calls that `flow` can make, or `None` if there is no bound. Tool rounds, `retry` and repairs of
+/// invalid replies count. A request that is resent after a provider's error counts once.
 pub(crate) fn max_calls(flow: &Checked) -> Option<u64> {
     Some(MaxCalls::step(&flow.root).capped(flow.budget.calls).calls).filter(|calls| *calls != UNKNOWN)
 }
 
+/// The bound for one part of a flow.
 #[derive(Clone, Copy, Default)]
 struct MaxCalls {
     calls: u64,
-    /// Whether a person may answer in it, which starts a graph's count of steps again.
+    /// Whether this part may ask a person. An answer resets a graph's count of steps, so `max_steps` is then no bound.
     asks: bool,
 }
 
@@ -31,7 +35,7 @@ impl MaxCalls {
         with_stack(|| match node {
             Node::Agent(agent) => {
                 let rounds = if agent.tools.is_empty() { 0 } else { agent.max_tool_rounds as u64 };
-                // A tool call that is written as text is sent back, as a reply that misses its schema is.
+                // A tool call that is written as text gets repair calls, as a reply that fails its schema does.
                 let is_repaired = agent.output.is_some() || !agent.tools.is_empty();
                 let own = Self::of(rounds.saturating_add(if is_repaired { VERDICT } else { 1 }));
                 let tools = agent.tools.iter().map(|tools| match tools {
@@ -64,7 +68,7 @@ impl MaxCalls {
             Node::Approve(inner, _) => Self { asks: true, ..Self::node(inner).times(UNKNOWN) },
             Node::Confirm(inner, _) => Self { asks: true, ..Self::node(inner) },
             Node::Budget(inner, budget) => Self::node(inner).capped(budget.calls),
-            // All that these hold runs once at most.
+            // Every other kind of node runs each of its children at most once.
             other => {
                 let parts = other.parts().into_iter().map(|(_, step)| step);
                 other.inner().map(Self::node).unwrap_or_default().and(Self::all(parts))
@@ -73,7 +77,7 @@ impl MaxCalls {
     }
 
     fn function(callee: &Callee) -> Self {
-        let embeds = matches!(callee.body, Body::Builtin(BuiltinUse { builtin: Builtin::Embed, .. }));
+        let embeds = callee.builtin().is_some_and(Builtin::is_embedding);
         Self { calls: embeds.into(), asks: callee.needs_approval }
     }
 
@@ -94,7 +98,7 @@ impl MaxCalls {
             Route::Choice(choice) => choice.actions.values().flatten().all(|next| *next > index),
             Route::Back(_) => false,
         };
-        // With no way back, each node runs once at most.
+        // If no route leads back, each node runs at most once.
         let runs_once = graph.nodes.iter().enumerate().all(leads_on);
         by_steps.capped(runs_once.then(|| each.into_iter().fold(Self::default(), Self::and).calls))
     }

@@ -1,4 +1,6 @@
-//! What answers a case. The same path and request always get the same answer, in whatever order or process they come.
+//! Mocks the models, functions and people of a test case from its rules.
+//!
+//! The same path and request always get the same answer, whatever the order of the requests or the process that asks.
 
 use std::sync::Arc;
 
@@ -10,12 +12,14 @@ use crate::data::{Data, as_text};
 use crate::host::Mock;
 use crate::interpret::{Answer, FailureKind, Question, QuestionKind, Stop};
 use crate::model::{Request, Scripted};
-use crate::registry::builtin::Builtin;
+use crate::registry::builtin::Effect;
 use crate::registry::{Body, Callee};
 
-/// A rule that always rejects, or a conversation that never ends, is left waiting once a counter is past this.
+/// A question is left waiting once its `draft` or `step` counter is past this. Otherwise a rule that always rejects, or
+/// an endless conversation, would loop for ever.
 const MAX_ROUNDS: usize = 100;
 
+/// The mocks of one case: its own rules, which are tried first, and those that its file shares.
 pub(crate) struct Script {
     pub(super) outline: Arc<Outline>,
     pub(super) own: Rules,
@@ -25,7 +29,7 @@ pub(crate) struct Script {
 }
 
 impl Script {
-    /// `None` leaves it waiting.
+    /// The scripted answer to `question`. `None` leaves the question waiting.
     pub fn answer(&self, question: &Question) -> Option<Answer> {
         let (mut trail, text) = (self.outline.trail(&question.path), as_text(&question.value));
         trail.own.extend((question.kind == QuestionKind::Call).then_some(&*question.subject));
@@ -50,11 +54,7 @@ impl Script {
     fn is_real(&self, callee: &Callee) -> bool {
         let server = match &callee.body {
             Body::McpTool(server, _) => Some(&server.name),
-            Body::Builtin(granted) => match granted.builtin {
-                Builtin::Http | Builtin::Ping | Builtin::WriteFile | Builtin::RunPython => None,
-                // The others only read.
-                _ => return true,
-            },
+            Body::Builtin(used) if matches!(used.builtin.effect, Effect::ReadsLocally) => return true,
             _ => None,
         };
         self.real.iter().any(|name| *name == callee.name || Some(name) == server)
@@ -85,7 +85,7 @@ impl Mock for Script {
     }
 }
 
-/// It is fatal, so that no `fallback` hides a gap in the script.
+/// The error for a request that no rule matches. It is fatal, so that a `fallback` cannot hide the missing rule.
 fn miss(message: &str, trail: &Trail<'_>, heading: &str, text: &str) -> Stop {
     let at = [&trail.own[..trail.own.len().min(1)], &trail.counters].concat().join(", ");
     Stop::Fatal(FailureKind::Replay.failure(format!("{message}, at: [{at}]\n{heading}:\n{}", excerpt(text, 2000))))

@@ -1,4 +1,5 @@
-//! The flows that a worker will run: its operator's own files as they are, and any other as a guest.
+//! Checks and caches the flows that are submitted to a worker. A flow that matches a file in the worker's `--flows`
+//! folders is trusted; any other is untrusted, and may use only what the worker defines and allows.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,22 +19,22 @@ use crate::run::Keep;
 use crate::source::{Diagnostic, Diagnostics, Source, read_text};
 
 const MAX_FLOWS: u64 = 256;
-/// After this, a flow's Python processes and MCP sessions end.
+/// A flow that is unused for this long leaves the cache, which ends its Python processes and MCP sessions.
 const IDLE: Duration = Duration::from_secs(3600);
 
 pub(super) struct FlowCache {
     registry: Registry,
     folders: Vec<PathBuf>,
-    /// By the digest of their submission.
+    /// The checked flows, by the digest of their submission.
     pub flows: moka::sync::Cache<Digest, Arc<CachedFlow>>,
 }
 
 /// A checked flow, and what its activities share.
 pub(super) struct CachedFlow {
     hosted: FlowWithHost,
-    /// By [`identity`].
+    /// The flow's function bodies, keyed by [`identity`]. A [`Target`] holds an index into these.
     bodies: IndexMap<String, Body>,
-    /// For a guest, the models that the operator named.
+    /// For an untrusted flow, the models that the worker's own files and settings name. `None` for a trusted flow.
     own_models: Option<Vec<String>>,
     /// Which steps a run's report holds.
     pub keep: Keep,
@@ -47,7 +48,7 @@ self_cell::self_cell!(
     }
 );
 
-/// A function by its place in the checked flow, so that no payload can say what to run.
+/// Names a function by its index in the checked flow, so that an activity's payload cannot carry a command to run.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Target {
@@ -119,7 +120,8 @@ impl FlowCache {
         named.chain([model, fallback_model]).flatten().collect()
     }
 
-    /// The worker's copy of `source`. If there is none, it and all that follow it are guests of `registry`.
+    /// The worker's trusted copy of `source`. If there is none, `registry` is marked so that this file and all later
+    /// ones are untrusted.
     fn own_or_untrusted(&self, source: &Arc<Source>, registry: &mut Registry) -> Arc<Source> {
         let mut copies = Vec::new();
         self.folders.iter().for_each(|folder| find(source, folder, &mut copies));
@@ -136,7 +138,7 @@ impl FlowCache {
     }
 }
 
-/// A checkout on Windows has other line ends.
+/// Compares two texts without their line ends, which differ in a checkout on Windows.
 fn is_same(text: &str, other: &str) -> bool {
     text.lines().eq(other.lines())
 }
@@ -174,7 +176,8 @@ impl CachedFlow {
         self.hosted.borrow_dependent()
     }
 
-    /// A key gives a guest its provider. One that needs no key must have been declared, or the model named.
+    /// Checks that the flow may call `model`. An untrusted flow may use any provider that needs a key; a model that
+    /// needs none must be named by the worker, or belong to a declared provider.
     pub fn admit(&self, model: &str) -> Result<(), String> {
         let is_declared = model.split_once('/').is_some_and(|(prefix, _)| self.flow().providers.contains_key(prefix));
         let is_named = self.own_models.as_ref().is_none_or(|own| own.iter().any(|name| name == model));
@@ -208,14 +211,14 @@ impl CachedFlow {
     }
 }
 
-/// Equal for bodies that do the same, within one process.
+/// A key that is equal for function bodies that do the same. It may hold addresses, so it is valid in one process only.
 fn identity(body: &Body) -> String {
     match body {
         Body::Closure(closure) => format!("{:p}", Arc::as_ptr(closure).cast::<()>()),
         Body::Command(command) | Body::Verdict(command) => format!("{command:p}", command = *command),
         Body::Python { file, name, launch } => format!("{file:?} {name} {launch:?}"),
         Body::Builtin(granted) => {
-            format!("{:?} {:?} {:?} {:?}", granted.builtin, granted.folder, granted.access, granted.secret_headers)
+            format!("{} {:?} {:?} {:?}", granted.builtin.name, granted.folder, granted.access, granted.secret_headers)
         }
         Body::McpTool(..) | Body::McpListing(_) => String::new(),
     }

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Written;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::model::Attachment;
 use crate::registry::access::Access;
@@ -54,6 +55,11 @@ pub fn write(WriteFile { path, content, append }: WriteFile, base: &Path, access
     };
     store(&file, text.as_bytes(), append).map_err(|error| format!("cannot write `{path}`: {error}"))?;
     Ok(path)
+}
+
+/// Whether the flow wrote out a write that replaces the file, which unlike an append is safe to repeat.
+pub(super) fn replaces(Written { argument, .. }: &Written<'_>) -> bool {
+    argument.is_object() && argument.get("append").is_none_or(|append| append == false)
 }
 
 /// The image or PDF at `source`: a path, a `data:` URL, or the web address of an image.

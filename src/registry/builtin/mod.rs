@@ -1,243 +1,185 @@
-//! The functions that every flow has.
+//! The functions that every flow can call. `table.rs` declares them; this file defines what a declaration says.
 
 mod code;
 mod files;
 mod http;
+mod run_python;
 mod simple;
+mod table;
+mod written;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use schemars::JsonSchema;
+use futures::future::BoxFuture;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(crate) use self::http::SecretHeader;
+pub(crate) use self::table::{ATTACH, Embed};
 
+use self::table::BUILTINS;
+use self::written::Written;
 use super::access::Access;
 use super::callee::parameters_of;
-use super::python::PYTHON;
 use super::{Body, Callee, FunctionRuntime, sandbox};
-use crate::data::{Data, as_text};
-use crate::flow::OneOrMany;
+use crate::data::as_text;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Builtin {
-    Http,
-    ReadFile,
-    WriteFile,
-    /// A model call, which the interpreter makes.
-    Embed,
-    ExtractCode,
-    RunPython,
-    /// Fails, with its argument as the message.
-    Fail,
-    First50,
-    Last20,
-    Pink,
-    Ping,
-    /// Reads a file for an agent's `attach`. It has no name.
-    Attach,
+pub(crate) struct Builtin {
+    pub name: &'static str,
+    /// The field that an argument fills if it is not an object.
+    pub main_field: &'static str,
+    /// The fields that a flow may set and a model may not. They are left out of `parameters`.
+    pub private_fields: &'static [&'static str],
+    /// The JSON Schema that a model sees when this is a tool.
+    parameters: fn() -> Arc<Value>,
+    pub effect: Effect,
+    /// Allows the paths and hosts that the flow's author wrote out.
+    grant: fn(&Written<'_>, &mut Access),
+    /// Whether the values of its `headers` field may read environment variables by `${NAME}`.
+    pub has_secret_headers: bool,
+    pub run: Run,
 }
 
-pub(crate) const BUILTINS: [(&str, Builtin); 12] = [
-    ("http", Builtin::Http),
-    ("read_file", Builtin::ReadFile),
-    ("write_file", Builtin::WriteFile),
-    ("embed", Builtin::Embed),
-    ("extract_code", Builtin::ExtractCode),
-    ("run_python", Builtin::RunPython),
-    ("execute_python_code", Builtin::RunPython),
-    ("fail", Builtin::Fail),
-    ("trimtoonly50chars", Builtin::First50),
-    ("last20chars", Builtin::Last20),
-    ("printinpink", Builtin::Pink),
-    ("pingserver", Builtin::Ping),
-];
-
-/// A built-in, with what it may touch in the place where it is used.
-#[derive(Clone)]
-pub(crate) struct BuiltinUse {
-    pub builtin: Builtin,
-    /// What its paths are relative to.
-    pub folder: PathBuf,
-    pub access: Arc<Access>,
-    /// Of `http`.
-    pub secret_headers: Vec<SecretHeader>,
+/// What a call does to the world. It decides whether a resumed run may repeat the call, and whether tests mock it.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect {
+    /// At most reads local files. Tests run it for real.
+    ReadsLocally,
+    ReadsNetwork,
+    /// May change something, unless `is_idempotent` finds that the written argument is safe to send twice.
+    Writes { is_idempotent: fn(&Written<'_>) -> bool },
+    /// Runs the code in its main field, which is safe to repeat only inside the sandbox.
+    RunsCode,
 }
 
-/// Run a Python program and get what it prints. It has no network and no files but its own.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct RunPython {
-    /// The whole program.
-    code: String,
-    #[schemars(skip)]
-    timeout: Option<f64>,
-    #[schemars(skip)]
-    memory_mib: Option<u64>,
-}
-
-/// Turn a text, or each of several, into a vector.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Embed {
-    /// The text or the texts.
-    pub input: OneOrMany,
-    #[schemars(skip)]
-    pub model: Option<String>,
-}
-
-/// Transform a text.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Text {
-    /// The text.
-    text: String,
+#[derive(Clone, Copy)]
+pub(crate) enum Run {
+    Sync(fn(BuiltinCall<'_>) -> Result<Value, String>),
+    Async(fn(BuiltinCall<'_>) -> BoxFuture<'_, Result<Value, String>>),
+    /// The interpreter makes a model call instead, so that budgets and the cache cover it.
+    Embedding,
 }
 
 impl Builtin {
-    pub fn named(name: &str) -> Option<Self> {
-        BUILTINS.iter().find(|(known, _)| *known == name).map(|(_, builtin)| *builtin)
-    }
-
-    /// The field that an argument fills if it is no object.
-    pub fn main_field(self) -> &'static str {
-        match self {
-            Self::Http => "url",
-            Self::ReadFile | Self::WriteFile => "path",
-            Self::Embed => "input",
-            Self::RunPython => "code",
-            Self::ExtractCode | Self::Fail | Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => {
-                "text"
-            }
+    /// A function from a text to a value, with no side effect.
+    const fn new(name: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            main_field: "text",
+            private_fields: &[],
+            parameters: parameters_of::<table::Text>,
+            effect: Effect::ReadsLocally,
+            grant: |_, _| (),
+            has_secret_headers: false,
+            run,
         }
     }
 
-    /// The fields that a flow may give it and a model may not.
-    pub fn private_fields(self) -> &'static [&'static str] {
-        match self {
-            Self::RunPython => &["timeout", "memory_mib"],
-            Self::Embed => &["model"],
-            _ => &[],
-        }
+    pub fn named(name: &str) -> Option<&'static Self> {
+        BUILTINS.iter().find(|builtin| builtin.name == name)
     }
 
-    pub fn arguments<T: DeserializeOwned>(self, argument: &Value) -> Result<T, String> {
+    pub fn names<'a>() -> impl Iterator<Item = &'a str> + Clone {
+        BUILTINS.iter().map(|builtin| builtin.name)
+    }
+
+    pub fn is_embedding(&self) -> bool {
+        matches!(self.run, Run::Embedding)
+    }
+
+    pub fn arguments<T: DeserializeOwned>(&self, argument: &Value) -> Result<T, String> {
         let parsed = if argument.is_object() {
             T::deserialize(argument)
         } else {
-            T::deserialize(json!({ self.main_field(): argument }))
+            T::deserialize(json!({ self.main_field: argument }))
         };
         parsed.map_err(|error| {
             format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300))
         })
     }
+}
 
-    fn parameters(self) -> Arc<Value> {
-        match self {
-            Self::Http => parameters_of::<http::Http>(),
-            Self::ReadFile => parameters_of::<files::ReadFile>(),
-            Self::WriteFile => parameters_of::<files::WriteFile>(),
-            Self::Embed => parameters_of::<Embed>(),
-            Self::ExtractCode => parameters_of::<code::ExtractCode>(),
-            Self::RunPython => parameters_of::<RunPython>(),
-            Self::Fail | Self::First50 | Self::Last20 | Self::Pink | Self::Ping | Self::Attach => {
-                parameters_of::<Text>()
-            }
-        }
-    }
+/// A built-in at one place in a flow, with what it may touch there.
+#[derive(Clone)]
+pub(crate) struct BuiltinUse {
+    pub builtin: &'static Builtin,
+    /// The folder that its paths are relative to.
+    pub folder: PathBuf,
+    pub access: Arc<Access>,
+    pub secret_headers: Vec<SecretHeader>,
 }
 
 impl BuiltinUse {
     pub fn callee(self, name: &str, allows_host_code: bool) -> Callee {
-        let mut parameters = Arc::unwrap_or_clone(self.builtin.parameters());
+        let mut parameters = Arc::unwrap_or_clone((self.builtin.parameters)());
         let description =
             parameters.as_object_mut().and_then(|schema| schema.shift_remove("description")).unwrap_or_default();
-        let is_idempotent = match self.builtin {
-            Builtin::Http | Builtin::WriteFile => false,
-            Builtin::RunPython => !allows_host_code && sandbox::available().is_ok(),
-            _ => true,
+        let is_idempotent = match self.builtin.effect {
+            Effect::ReadsLocally | Effect::ReadsNetwork => true,
+            Effect::Writes { .. } => false,
+            Effect::RunsCode => !allows_host_code && sandbox::available().is_ok(),
         };
-        let description = as_text(&description).into();
         Callee {
-            description,
+            description: as_text(&description).into(),
             parameters: Some(parameters.into()),
             is_idempotent,
             ..Callee::new(name, Body::Builtin(self))
         }
     }
 
+    /// Allows the paths and hosts that `argument` writes out. Returns whether it also makes the call safe to repeat.
+    pub fn grant(&mut self, argument: &Value) -> bool {
+        let written = Written::new(argument, self.builtin.main_field, &self.folder);
+        (self.builtin.grant)(&written, Arc::make_mut(&mut self.access));
+        matches!(self.builtin.effect, Effect::Writes { is_idempotent } if is_idempotent(&written))
+    }
+
     pub(super) async fn call(
         &self,
-        argument: &Data,
+        argument: &Value,
         is_approved: bool,
         runtime: &FunctionRuntime,
     ) -> Result<Value, String> {
-        let builtin = self.builtin;
-        let text = || as_text(argument.get("text").unwrap_or(argument));
-        Ok(match builtin {
-            Builtin::Http => {
-                let client = runtime.http.get_or_init(http::client).clone()?;
-                let mut request: http::Http = builtin.arguments(argument)?;
-                self.secret_headers
-                    .iter()
-                    .try_for_each(|header| header.fill_in(&mut request.headers, runtime.variables()))?;
-                http::request(request, &self.access, &client).await?
-            }
-            Builtin::ReadFile => self.blocking(argument, files::read).await?,
-            Builtin::WriteFile => self.blocking(argument, files::write).await?,
-            Builtin::Attach => {
-                self.blocking(argument, |Text { text }, folder, access| files::attach(&text, folder, access)).await?
-            }
-            Builtin::ExtractCode => code::extract_code(builtin.arguments(argument)?).into(),
-            Builtin::RunPython => run_python(builtin.arguments(argument)?, is_approved, runtime).await?.into(),
-            Builtin::Fail => return Err(text().into()),
-            Builtin::First50 => simple::first_chars(&text(), 50).into(),
-            Builtin::Last20 => simple::last_chars(&text(), 20).into(),
-            Builtin::Pink => simple::pink(&text()).into(),
-            Builtin::Ping => simple::ping(&text(), &self.access, runtime.env()).await?.into(),
-            Builtin::Embed => unreachable!("the interpreter makes it a model call"),
-        })
+        let call = BuiltinCall { used: self, argument, is_approved, runtime };
+        match self.builtin.run {
+            Run::Sync(run) => run(call),
+            Run::Async(run) => run(call).await,
+            Run::Embedding => unreachable!("the interpreter makes an embedding a model call"),
+        }
+    }
+}
+
+/// One call of a built-in.
+#[derive(Clone, Copy)]
+pub(crate) struct BuiltinCall<'a> {
+    used: &'a BuiltinUse,
+    argument: &'a Value,
+    /// Whether a person has approved this very argument.
+    is_approved: bool,
+    runtime: &'a FunctionRuntime,
+}
+
+impl<'a> BuiltinCall<'a> {
+    fn arguments<T: DeserializeOwned>(self) -> Result<T, String> {
+        self.used.builtin.arguments(self.argument)
     }
 
-    async fn blocking<A, R>(
-        &self,
-        argument: &Value,
-        work: fn(A, &Path, &Access) -> Result<R, String>,
-    ) -> Result<Value, String>
+    /// The argument's `text` field or, without one, the whole argument as text.
+    fn text(self) -> Cow<'a, str> {
+        as_text(self.argument.get("text").unwrap_or(self.argument))
+    }
+
+    /// Runs `work` on a thread of its own, with the arguments, the base folder and what it may touch.
+    async fn blocking<A, R>(self, work: fn(A, &Path, &Access) -> Result<R, String>) -> Result<Value, String>
     where
         A: DeserializeOwned + Send + 'static,
         R: Serialize + 'static,
     {
-        let (arguments, granted) = (self.builtin.arguments(argument)?, self.clone());
-        let task = tokio::task::spawn_blocking(move || Ok(json!(work(arguments, &granted.folder, &granted.access)?)));
+        let (arguments, used) = (self.arguments()?, self.used.clone());
+        let task = tokio::task::spawn_blocking(move || Ok(json!(work(arguments, &used.folder, &used.access)?)));
         task.await.map_err(|error| error.to_string())?
-    }
-}
-
-async fn run_python(
-    RunPython { code, timeout, memory_mib }: RunPython,
-    is_approved: bool,
-    runtime: &FunctionRuntime,
-) -> Result<String, String> {
-    let usual = sandbox::Limits::default();
-    let time = timeout
-        .map_or(Ok(usual.time), Duration::try_from_secs_f64)
-        .map_err(|error| format!("its `timeout`: {error}"))?;
-    let limits = sandbox::Limits { time, memory_mib: memory_mib.unwrap_or(usual.memory_mib), ..usual };
-    // Models fence their code even when told not to.
-    let is_fenced = code.trim_start().starts_with("```");
-    let code = if is_fenced { code::extract_code(code::ExtractCode { text: code, language: None }) } else { code };
-    let _slot = runtime.process_slot().await;
-    match sandbox::available() {
-        Ok(()) if !runtime.allows_host_code => sandbox::run(&code, PYTHON.as_ref(), limits).await,
-        Err(reason) if !runtime.allows_host_code && !is_approved => Err(format!(
-            "the code was not run, because there is no sandbox here ({reason}). \
-             Have a person approve it with `approve`, or pass --allow-host-code"
-        )),
-        _ => sandbox::run_on_host(&code, PYTHON.as_ref(), limits, runtime.env()).await,
     }
 }

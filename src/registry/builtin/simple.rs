@@ -1,6 +1,9 @@
 //! The postprocessors of simpliflow's paper.
 
-use crate::registry::process::{self, ChildEnv};
+use serde_json::Value;
+
+use super::BuiltinCall;
+use crate::registry::process;
 
 pub(super) fn first_chars(text: &str, count: usize) -> String {
     text.chars().take(count).collect()
@@ -10,26 +13,23 @@ pub(super) fn last_chars(text: &str, count: usize) -> String {
     text.chars().skip(text.chars().count().saturating_sub(count)).collect()
 }
 
-/// In pink on a terminal. The text itself cannot give the terminal orders.
+/// The text in pink, for a terminal. Escape sequences in the text itself are made harmless.
 pub(super) fn pink(text: &str) -> String {
     format!("\x1b[95m{}\x1b[00m", crate::data::text::inert(text))
 }
 
-/// What `ping` says of `host`, whether or not it answers.
-pub(super) async fn ping(
-    host: &str,
-    access: &crate::registry::access::Access,
-    env: &ChildEnv,
-) -> Result<String, String> {
-    let host = host.trim();
+/// What `ping` prints about the host in the argument, whether or not the host answers.
+pub(super) async fn ping(call: BuiltinCall<'_>) -> Result<Value, String> {
+    let text = call.text();
+    let host = text.trim();
     let is_name = !host.starts_with('-')
         && host.chars().all(|character| character.is_ascii_alphanumeric() || ".-".contains(character));
     let url = reqwest::Url::parse(&format!("http://{host}")).ok().filter(|_| is_name);
-    access.reachable(
+    call.used.access.reachable(
         &url.ok_or_else(|| format!("`{}` is not a host's name or address", crate::data::text::excerpt(host, 80)))?,
     )?;
-    let mut command = env.command("ping");
+    let mut command = call.runtime.env().command("ping");
     command.args([if cfg!(windows) { "-n" } else { "-c" }, "1", host]);
     let output = process::run(command, b"").await?;
-    Ok(output.stdout + &output.stderr)
+    Ok((output.stdout + &output.stderr).into())
 }

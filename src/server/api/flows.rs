@@ -1,4 +1,4 @@
-//! The served flows, and drafts of them.
+//! The API's handlers for flows: listing and describing them, and checking and saving the editor's drafts.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::data::Digest;
 use crate::flow::Trigger;
 use crate::load::{Loaded, load};
 use crate::registry::Registry;
-use crate::registry::builtin::BUILTINS;
+use crate::registry::builtin::Builtin;
 use crate::run::Job;
 use crate::server::catalog::{Ready, name_of, version_of};
 use crate::server::{ApiError, Server};
@@ -61,7 +61,7 @@ fn trigger(flow: &str, name: &str, trigger: &Trigger) -> Value {
     json!({ "name": name, "cron": trigger.cron, "timezone": zone, "words": schedule.describe(), "next": next.map(|time| time.to_string()) })
 }
 
-/// As much of the flow as can be read, mistakes and all.
+/// An SVG diagram of as much of the flow as can be loaded, even if it has mistakes.
 pub(super) fn diagram(job: &Job) -> Option<String> {
     let (registry, _) = job.registry(Registry::new()).ok()?;
     crate::render::svg(&sketch(&load(&job.flow).ok()?.flow, &registry)).ok()
@@ -79,7 +79,7 @@ pub(super) struct Draft {
     file: String,
     text: Option<String>,
     document: Option<Value>,
-    /// Of the file that it replaces.
+    /// The version of the file that the draft replaces. `None` for a new file.
     version: Option<Digest>,
 }
 
@@ -104,7 +104,7 @@ pub(super) async fn check(server: Served, Body(draft): Body<Draft>) -> Reply {
         let checked = job.check(Registry::new()).map(|(_, checked)| checked);
         let problems = checked.as_ref().map_or_else(|problems| problems, Checked::warnings);
         let loaded = load(&source).ok();
-        // The forms know one language, so they get a simpliflow file as `convert` prints it.
+        // The editor's forms know only nestflow's format, so a simpliflow file is given to them converted.
         let converted = loaded.as_ref().filter(|loaded| loaded.is_simpliflow);
         let is_whole = |loaded: &&Loaded| loaded.problems.iter().all(|problem| problem.severity == Severity::Warning);
         let document = converted.map_or_else(
@@ -117,7 +117,7 @@ pub(super) async fn check(server: Served, Body(draft): Body<Draft>) -> Reply {
             "is_simpliflow": converted.is_some(),
             "problems": problems.iter().take(MAX_PROBLEMS).map(problem).collect::<Vec<_>>(),
             "diagram": diagram(&job),
-            "builtins": BUILTINS.map(|(name, _)| name),
+            "builtins": Vec::from_iter(Builtin::names()),
         })))
     };
     server.blocking(check).await
@@ -130,7 +130,7 @@ fn problem(diagnostic: &Diagnostic) -> Value {
     json!({ "severity": severity, "message": diagnostic.message, "help": diagnostic.help, "place": place })
 }
 
-/// A draft with a mistake is refused, since callers and triggers would get it at once.
+/// Saves a draft. One with a mistake is refused, since callers and triggers would use the saved file at once.
 pub(super) async fn save(server: Served, Body(draft): Body<Draft>) -> Reply {
     let save = |server: &Server| {
         let (version, source) = (draft.version, draft.source(server)?);

@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use secrets::SecretHeader;
 
+use super::{BuiltinCall, Written};
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::registry::access::Access;
 
@@ -42,6 +43,24 @@ pub struct Http {
     pub query: Map<String, Value>,
     /// The request's body. A string is sent as it is, anything else as JSON.
     pub body: Option<Value>,
+}
+
+/// The `http` built-in. Secrets are filled in here, so that they never reach the journal.
+pub(super) async fn call(call: BuiltinCall<'_>) -> Result<Value, String> {
+    let client = call.runtime.http.get_or_init(client).clone()?;
+    let mut arguments: Http = call.arguments()?;
+    for header in &call.used.secret_headers {
+        header.fill_in(&mut arguments.headers, call.runtime.variables())?;
+    }
+    request(arguments, &call.used.access, &client).await
+}
+
+/// Whether the flow wrote out a GET with no body, which is safe to send twice.
+pub(super) fn is_plain_get(Written { argument, prefix, .. }: &Written<'_>) -> bool {
+    let method = argument.get("method").map_or(Some("GET"), Value::as_str).unwrap_or_default();
+    // An argument that is one template could evaluate to an object with any method.
+    let has_known_fields = argument.is_object() || !prefix.is_empty();
+    has_known_fields && method.eq_ignore_ascii_case("GET") && argument.get("body").is_none()
 }
 
 /// The client for [`request`]. It follows no redirect itself, so that each one can be checked.
