@@ -56,7 +56,9 @@ pub use check::{Checked, check};
 pub use data::Data;
 pub use flow::{Agent, Budget, Document, Flow};
 pub use host::Cache;
-pub use interpret::{Answer, Event, Failure, FailureKind, Outcome, Question, QuestionKind, Step, StepId, ToolUse};
+pub use interpret::{
+    Answer, Event, Failure, FailureKind, Outcome, Question, QuestionKind, ReplyError, Step, StepId, ToolUse,
+};
 pub use journal::{RunSummary, Status, Store};
 pub use model::{Scripted, ScriptedModel, Usage};
 pub use registry::{BoxError, CustomNode, Function, Nested, Registry, Update};

@@ -36,7 +36,7 @@ impl Finished {
                 let stage = if begun.contains_key(old) { "begun" } else { "succeeded" };
                 return Err(format!(
                     "row {old} has {stage} and is now row {number}, so it would run again\n\
-                     Keep each row in its place: mend a bad one there, and add new ones at the end, or last by name."
+                     Keep each row in its place: fix a bad one there, and add new ones at the end, or last by name."
                 ));
             }
         }

@@ -129,7 +129,7 @@ async fn row<F: Future<Output = Result<Data, Stop>>>(
     if let Some(output) = stored.filter(|_| !session.is_recorded()) {
         return Ok(output);
     }
-    let completed = input.fault.clone().map_or_else(|| complete(flow, &input.value), Err)?;
+    let completed = input.error.clone().map_or_else(|| complete(flow, &input.value), Err)?;
     let input = Digest::of(&input.value);
     session.journal.iter().for_each(|journal| journal.note(&Record::RowBegan { number, input }));
     let output = interpret(completed, number).await?;

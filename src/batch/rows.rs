@@ -27,7 +27,7 @@ pub(super) struct Input {
     /// The file's name, when the rows are the files of a folder.
     pub file: Option<String>,
     /// Why this row could not be read. It fails alone, and the other rows still run.
-    pub fault: Option<String>,
+    pub error: Option<String>,
 }
 
 /// An iterator over rows. An `Err` means that the whole file is unreadable; a bad row is an `Input` that says why.
@@ -36,8 +36,8 @@ pub(super) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a
 impl Input {
     /// If `value` is an error, `shown` gives what the output shows as the row's input.
     pub fn new(value: Result<Value, String>, shown: impl FnOnce() -> Value) -> Self {
-        let fault = value.as_ref().err().cloned();
-        Self { value: value.unwrap_or_else(|_| shown()).into(), file: None, fault }
+        let error = value.as_ref().err().cloned();
+        Self { value: value.unwrap_or_else(|_| shown()).into(), file: None, error }
     }
 }
 
@@ -72,7 +72,7 @@ impl Rows {
         (&mut text).take(START_BYTES).read_to_end(&mut start).map_err(|error| unreadable(path, error))?;
         let text = Cursor::new(start.clone()).chain(text);
         if start.starts_with(b"PK\x03\x04") || start.starts_with(b"\xd0\xcf\x11\xe0") {
-            return Err(format!("{} is a spreadsheet's own file; save it as CSV UTF-8", path.display()));
+            return Err(format!("{} is a spreadsheet workbook, not CSV; save it as CSV UTF-8", path.display()));
         }
         let first = start.trim_ascii_start().first().copied();
         let first_line = start.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();

@@ -79,7 +79,7 @@ impl Checker<'_> {
         if settings.top_p.is_some_and(|top_p| !(0.0..=1.0).contains(&top_p)) {
             self.error(place(own.top_p.is_some()), "top_p", "`top_p` must be from 0 to 1");
         }
-        self.at_least(settings.max_tokens.map(|most| most as f64), 1.0, place(own.max_tokens.is_some()), "max_tokens");
+        self.at_least(settings.max_tokens.map(|max| max as f64), 1.0, place(own.max_tokens.is_some()), "max_tokens");
         let output = self.schema(settings.output_schema.as_ref(), place(own.output_schema.is_some()), "output_schema");
         let attach_at = place(own.attach.is_some());
         let attachments = settings.attach.iter().flat_map(|paths| paths.iter()).enumerate().map(|(index, path)| {

@@ -52,7 +52,7 @@ impl Checker<'_> {
                         dependencies[index].push(other);
                         dependents[other].push(index);
                     }
-                    None if self.is_swamped() => {}
+                    None if self.has_too_many_errors() => {}
                     None => {
                         _ = self
                             .error(

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::names::{Defined, Definition, Meaning, Names};
 use super::{At, Checker};
 use crate::data::text::suggest;
-use crate::flow::{Budget, Document, FunctionSpec, McpServer, Price, ProviderSpec, kind_named};
+use crate::flow::{Budget, Document, FunctionSpec, Kind, McpServer, Price, ProviderSpec};
 use crate::registry::builtin::Builtin;
 use crate::registry::{Body, Callee, Command, Launch, Server, python};
 
@@ -75,7 +75,7 @@ impl Checker<'_> {
 
     pub(super) fn registered(&mut self, at: &At) {
         let at = at.with(|at| at.origin = Default::default());
-        for name in self.registry.entries.keys().filter(|name| kind_named(name).is_some()) {
+        for name in self.registry.entries.keys().filter(|name| Kind::named(name).is_some()) {
             self.error(&at, "", format!("the registry defines `{name}`, which is a built-in kind of node"));
         }
         self.models(self.registry.providers.iter(), self.registry.prices.iter(), &at);
@@ -92,7 +92,7 @@ impl Checker<'_> {
 
     fn define(&mut self, names: &mut Names, at: &At, table: &str, name: &str, definition: Definition) {
         let field = format!("{table}/{name}");
-        if kind_named(name).is_some() {
+        if Kind::named(name).is_some() {
             self.error(at, &field, format!("`{name}` is a built-in kind of node"))
                 .help("choose another name".to_owned());
         } else if names.definitions.insert(name.into(), definition).is_some() {
@@ -113,7 +113,7 @@ impl Checker<'_> {
             let at = within(at, "providers", prefix);
             self.at_least(spec.requests_per_minute, 0.01, &at, "requests_per_minute");
             self.at_least(spec.tokens_per_minute, 1.0, &at, "tokens_per_minute");
-            self.at_least(spec.concurrency.map(|most| most as f64), 1.0, &at, "concurrency");
+            self.at_least(spec.concurrency.map(|max| max as f64), 1.0, &at, "concurrency");
             self.at_least(spec.timeout, 0.001, &at, "timeout");
             for (name, value) in &spec.headers {
                 self.needs.note_secrets(value);

@@ -107,7 +107,7 @@ impl Checker<'_> {
     /// The node called `name`; none for `end`.
     fn target(&mut self, name: &str, members: &Members<'_>, at: &At, field: &str) -> Option<usize> {
         let target = members.index_of.get(name).copied();
-        if target.is_none() && !self.is_swamped() && (name != "end" || field == "start") {
+        if target.is_none() && !self.has_too_many_errors() && (name != "end" || field == "start") {
             self.error(at, field, format!("no node of this graph is named `{name}`")).help(members.near(name));
         }
         target

@@ -10,6 +10,7 @@ mod keywords;
 mod models;
 mod names;
 mod needs;
+mod node;
 mod patterns;
 mod plan;
 mod reach;
@@ -35,7 +36,7 @@ pub(crate) use plan::Planner;
 use crate::data::{Digest, Schema};
 use crate::expression::Expression;
 use crate::flow::{Agent, Budget, Flow, Path, Price, ProviderSpec, Trigger};
-use crate::limits::{NODE_DEPTH, USED_NODES, with_stack};
+use crate::limits::{NODE_DEPTH, USED_NODES};
 use crate::load::Loaded;
 use crate::model::Router;
 use crate::registry::{Registry, python};
@@ -103,14 +104,14 @@ pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Check
 }
 
 /// The tree of a flow that may have mistakes: good to draw, never to run.
-pub(crate) fn sketch(flow: &Flow, registry: &Registry) -> Step {
-    Checker::new(registry).whatever_the_mistakes(flow).root
+pub(crate) fn tree_for_drawing(flow: &Flow, registry: &Registry) -> Step {
+    Checker::new(registry).check_leniently(flow).root
 }
 
 /// The files that `use` reads, whether or not the flow has mistakes.
 #[cfg(feature = "temporal")]
 pub(crate) fn used_files(flow: &Flow, registry: &Registry) -> Vec<Arc<Source>> {
-    Checker::new(registry).whatever_the_mistakes(flow).files
+    Checker::new(registry).check_leniently(flow).files
 }
 
 struct Checker<'a> {
@@ -165,12 +166,12 @@ impl<'a> Checker<'a> {
     }
 
     fn root(self, flow: &Flow) -> Result<Checked, Diagnostics> {
-        let checked = self.whatever_the_mistakes(flow);
+        let checked = self.check_leniently(flow);
         if checked.warnings.has_errors() { Err(checked.warnings) } else { Ok(checked) }
     }
 
     /// Its `warnings` hold the errors too.
-    fn whatever_the_mistakes(mut self, mut flow: &Flow) -> Checked {
+    fn check_leniently(mut self, mut flow: &Flow) -> Checked {
         let mut at = At {
             path: Path::root(None),
             origin: flow.meta().origin.clone(),
@@ -255,7 +256,7 @@ impl<'a> Checker<'a> {
         let body = if at.depth > NODE_DEPTH {
             self.error(&at, "", format!("nested too deep: the limit is {NODE_DEPTH} nodes"));
             Node::default()
-        } else if self.is_swamped() {
+        } else if self.has_too_many_errors() {
             Node::default()
         } else if self.used_nodes > USED_NODES {
             if self.used_nodes == USED_NODES + 1 {
@@ -275,25 +276,6 @@ impl<'a> Checker<'a> {
             is_used: at.names.used_at.is_some(),
         };
         Step { site: site.into(), slot, inner_slots, body }
-    }
-
-    fn node(&mut self, flow: &Flow, at: &At) -> Node {
-        with_stack(|| match flow {
-            Flow::Call(call) => self.call(call, at),
-            Flow::Value(literal) => Node::Value(self.json(&literal.with, at, "with")),
-            Flow::Ask(ask) => self.ask(ask, at),
-            Flow::Sequence(sequence) => self.sequence(sequence, at),
-            Flow::Parallel(parallel) => self.parallel(parallel, at),
-            Flow::OneOf(one_of) => self.one_of(one_of, at),
-            Flow::Optimize(optimize) => self.optimize(optimize, at),
-            Flow::BestOf(best_of) => self.best_of(best_of, at),
-            Flow::ForEach(for_each) => self.for_each(for_each, at),
-            Flow::Dag(dag) => self.dag(dag, at),
-            Flow::Graph(graph) => self.graph(graph, at),
-            Flow::Use(used) => self.use_file(used, at),
-            Flow::Plan(plan) => self.plan(plan, at),
-            wrapper => self.wrapper(wrapper, at),
-        })
     }
 
     /// What `check` makes of `flow`, with a digest that changes with it or with an agent that it calls.
@@ -317,7 +299,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether there are more mistakes than are shown. Each costs a search for a near name, so the rest are not sought.
-    fn is_swamped(&self) -> bool {
+    fn has_too_many_errors(&self) -> bool {
         self.errors > MAX_SHOWN
     }
 

@@ -59,8 +59,8 @@ fn near_name(prefix: &str, model: &str, catalog: &Catalog, today: &str) -> Optio
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Registry;
     use crate::flow::llm;
+    use crate::registry::Registry;
 
     #[test]
     fn a_shutdown_is_announced_ninety_days_ahead() {

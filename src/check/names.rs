@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::{At, Checker};
 use crate::data::Schema;
 use crate::data::text::nearest;
-use crate::flow::{Agent, Flow, KINDS, Role};
+use crate::flow::{Agent, Flow, Kind, Role};
 use crate::registry::access::Access;
 use crate::registry::builtin::{Builtin, BuiltinUse};
 use crate::registry::{Callee, CustomAgent, Registered, Server};
@@ -183,7 +183,7 @@ impl Checker<'_> {
     pub(super) fn unknown(&mut self, what: &str, name: &str, at: &At, field: &str) {
         let defined = at.names.layers().flat_map(|layer| layer.definitions.keys()).chain(self.registry.entries.keys());
         let defined: Vec<_> = defined.map(String::as_str).collect();
-        let kinds = KINDS.iter().filter(|_| field == "agent").flat_map(|(name, alias)| [Some(*name), *alias]).flatten();
+        let kinds = Kind::all_spellings().filter(|_| field == "agent");
         let near = nearest(name, defined.iter().copied().chain(kinds).chain(Builtin::names()));
         let near = near.map(|near| format!("did you mean `{near}`?"));
         let name = crate::data::text::excerpt(name, 80);

@@ -74,6 +74,48 @@ pub(crate) enum Node {
     Wrapped(Box<Node>),
 }
 
+/// A pattern that matches each [`Node`] that is not a wrapper, for code that must treat each wrapper on its own.
+macro_rules! any_kind {
+    () => {
+        Node::Agent(_)
+            | Node::Function(_)
+            | Node::Custom(_)
+            | Node::Value(_)
+            | Node::Ask(..)
+            | Node::Sequence(_)
+            | Node::Parallel(_)
+            | Node::OneOf(_)
+            | Node::Optimize(_)
+            | Node::BestOf(_)
+            | Node::ForEach(_)
+            | Node::Dag(_)
+            | Node::Graph(_)
+            | Node::Use(_)
+            | Node::Role(_)
+            | Node::Plan(_)
+    };
+}
+
+/// A pattern that matches each wrapper among [`Node`]s, for code that must treat each other node on its own.
+macro_rules! any_wrapper {
+    () => {
+        Node::Context(..)
+            | Node::Timeout(..)
+            | Node::Retry(_)
+            | Node::Fallback(..)
+            | Node::Approve(..)
+            | Node::Confirm(..)
+            | Node::Postprocess(..)
+            | Node::Set(..)
+            | Node::Budget(..)
+            | Node::If(..)
+            | Node::Input(..)
+            | Node::Wrapped(_)
+    };
+}
+
+pub(crate) use {any_kind, any_wrapper};
+
 impl Node {
     /// What this wraps, if it is a wrapper.
     pub fn inner(&self) -> Option<&Self> {
@@ -90,7 +132,7 @@ impl Node {
             | Self::Wrapped(inner) => Some(inner),
             Self::Retry(retry) => Some(&retry.body.inner),
             Self::Fallback(first, _) => Some(&first.inner),
-            _ => None,
+            any_kind!() => None,
         }
     }
 
@@ -109,7 +151,8 @@ impl Node {
             Self::Retry(retry) => retry.body.inner.source_mut(),
             Self::Fallback(first, _) => first.inner.source_mut(),
             Self::Role(role) => role.body.body.source_mut(),
-            _ => self,
+            #[expect(unreachable_patterns, reason = "a role has its own arm above")]
+            Self::Postprocess(..) | any_kind!() => self,
         }
     }
 

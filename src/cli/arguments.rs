@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::Budget;
+use crate::flow::Budget;
 
 /// Runs LLM workflows written as nested JSON or YAML.
 #[derive(Parser)]
@@ -325,19 +325,19 @@ fn budget(text: &str) -> Result<Budget, String> {
             "usd" => Budget { usd: Some(up_to(f64::MAX)(amount.trim())?), ..budget },
             "tokens" => Budget { tokens: count()?, ..budget },
             "calls" => Budget { calls: count()?, ..budget },
-            _ => return Err(format!("`{name}` is no cap; they are usd, tokens and calls")),
+            _ => return Err(format!("unknown cap `{name}`; use usd, tokens or calls")),
         })
     })
 }
 
-pub(super) fn up_to(most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+pub(super) fn up_to(max: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
-        let number = text.trim_start_matches('$').parse().ok().filter(|number| (0.0..=most).contains(number));
+        let number = text.trim_start_matches('$').parse().ok().filter(|number| (0.0..=max).contains(number));
         number.ok_or_else(|| {
-            if most == f64::MAX {
+            if max == f64::MAX {
                 "expected a number, 0 or more".into()
             } else {
-                format!("expected a number from 0 to {most}")
+                format!("expected a number from 0 to {max}")
             }
         })
     }

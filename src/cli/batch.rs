@@ -8,11 +8,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::arguments::{self, Common};
 use super::run::{absolute, conclude, job, set_up};
 use super::{CliError, Exit, Outcome, output, progress};
-use crate::Store;
 use crate::batch::{Counts, Finished, Rows};
 use crate::check::Checked;
 use crate::data::Data;
 use crate::interpret::Stop;
+use crate::journal::Store;
 use crate::run::{BatchFiles, Keep, Options, Prepared, Session, Start};
 
 pub(super) async fn start(arguments: arguments::Batch, store: &Store) -> Outcome {

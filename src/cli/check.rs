@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Outcome, output};
 use crate::data::text::count;
+use crate::journal::Store;
 use crate::load::load;
 use crate::model::Catalog;
+use crate::registry::Registry;
 use crate::render::max_calls;
 use crate::run::Job;
 use crate::source::{Diagnostics, Source};
-use crate::{Registry, Store};
 
 pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf], store: &Store) -> Outcome {
     let registry = Registry { catalog: Catalog::open(store.home())?, ..Registry::new() };
@@ -18,9 +19,9 @@ pub(super) fn check(flows: &[PathBuf], agents: &[PathBuf], store: &Store) -> Out
         match Job::new(file, agents).and_then(|job| job.check(registry.clone())) {
             Ok((_, checked)) => {
                 output::diagnostics(checked.warnings());
-                let calls = max_calls(&checked).map_or(String::new(), |most| match most {
+                let calls = max_calls(&checked).map_or(String::new(), |max| match max {
                     0 => ", no model calls".into(),
-                    most => format!(", at most {}", count(most, "model call")),
+                    max => format!(", at most {}", count(max, "model call")),
                 });
                 output::text(format!("{}: ok{calls}", file.display()));
             }

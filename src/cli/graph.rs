@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::{CliError, Exit, Outcome, output};
-use crate::check::sketch;
+use crate::check::tree_for_drawing;
+use crate::journal::Store;
 use crate::load::load;
+use crate::registry::Registry;
 use crate::render::{Figure, mark, outline};
 use crate::run::Job;
 use crate::run::trace::Trace;
-use crate::{Registry, Store};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -105,7 +106,7 @@ fn figure(job: &Job) -> Result<(Figure, Exit), CliError> {
                 return Err(problems.into());
             };
             output::diagnostics(&problems);
-            Ok((outline(&sketch(&loaded.flow, &registry)), Exit::Refused))
+            Ok((outline(&tree_for_drawing(&loaded.flow, &registry)), Exit::Refused))
         }
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output;
+use crate::data::Data;
+use crate::interpret::{Event, Step};
 use crate::run::{Job, Options};
-use crate::{Data, Event, Step};
 
 pub(super) struct Interactions(Arc<Mutex<Log>>);
 

@@ -3,7 +3,7 @@
 use super::run::interrupted;
 use super::serve::{Hosting, block_on};
 use super::{Exit, Outcome};
-use crate::Store;
+use crate::journal::Store;
 
 pub(super) fn serve(hosting: Hosting, store: Store) -> Outcome {
     let server = hosting.server(store, false)?;

@@ -30,9 +30,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::flow::Flow;
+use crate::journal::Store;
 use crate::run::trace::Trace;
 use crate::source::{Diagnostic, Diagnostics};
-use crate::{Flow, Store};
 use arguments::{Arguments, Command};
 
 #[cfg(not(feature = "temporal"))]
@@ -71,9 +72,9 @@ impl From<String> for CliError {
     }
 }
 
-impl From<crate::Error> for CliError {
-    fn from(error: crate::Error) -> Self {
-        if let crate::Error::Invalid(diagnostics) = error { Self(diagnostics) } else { error.to_string().into() }
+impl From<crate::run::Error> for CliError {
+    fn from(error: crate::run::Error) -> Self {
+        if let crate::run::Error::Invalid(diagnostics) = error { Self(diagnostics) } else { error.to_string().into() }
     }
 }
 
@@ -130,7 +131,7 @@ fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .map_err(|error| format!("cannot start: {error}"))?;
+        .map_err(|error| format!("cannot start the async runtime: {error}"))?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome

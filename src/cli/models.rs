@@ -6,8 +6,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Outcome, output};
-use crate::Store;
-use crate::data::text::{count, inert};
+use crate::data::text::{count, escape_controls};
+use crate::journal::Store;
 use crate::limits::FILE_MIB;
 use crate::model::{Catalog, Facts, LITELLM_URL, Rates, date};
 use crate::source::{decode, read_text};
@@ -18,7 +18,7 @@ const HEADINGS: [&str; 8] =
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// List only the models whose name holds this, retired ones too
+    /// List only the models whose name contains this, retired ones too
     text: Option<String>,
     /// Refresh the facts from a map of models in LiteLLM's format [default: the one that LiteLLM publishes]
     #[arg(long, value_name = "FILE or URL", num_args = 0..=1, default_missing_value = LITELLM_URL, conflicts_with_all = ["text", "json"])]
@@ -77,8 +77,8 @@ fn list(text: Option<&str>, as_json: bool, store: &Store) -> Outcome {
     }
     if models.is_empty() {
         output::say(format!(
-            "No known model's name holds `{}`. `nestflow models --update` learns of new ones.",
-            inert(&wanted)
+            "No known model's name contains `{}`. `nestflow models --update` learns of new ones.",
+            escape_controls(&wanted)
         ));
         return Ok(Exit::Failed);
     }
@@ -93,7 +93,10 @@ fn list(text: Option<&str>, as_json: bool, store: &Store) -> Outcome {
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     });
     let exit = output::text(lines.collect::<Vec<_>>().join("\n"));
-    output::aside(format!("US dollars per million tokens, as of {}. + is more for long prompts.", catalog.updated()));
+    output::aside(format!(
+        "US dollars per million tokens, as of {}. + marks a price that is higher for long prompts.",
+        catalog.updated()
+    ));
     Ok(exit)
 }
 
@@ -108,7 +111,7 @@ fn row(facts: &Facts, today: &str) -> [String; 8] {
     let retires =
         facts.retires.iter().map(|day| if facts.is_retired(today) { format!("{day} (retired)") } else { day.clone() });
     [
-        inert(&facts.name),
+        escape_controls(&facts.name),
         price(|rates| Some(rates.input)),
         price(|rates| rates.cache_read),
         price(|rates| rates.cache_write),

@@ -7,11 +7,12 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::{CliError, Exit, Outcome, output, run};
-use crate::data::text::{inert, suggest};
+use crate::data::text::{escape_controls, suggest};
 use crate::flow::plan;
 use crate::load::{PATTERN_TESTS, PATTERNS};
+use crate::registry::Registry;
+use crate::run::{Error, execute};
 use crate::source::Source;
-use crate::{Error, Registry, execute};
 
 #[derive(clap::Args)]
 pub(super) struct New {
@@ -67,7 +68,7 @@ fn from_pattern(folder: &Path, name: &str) -> Outcome {
     let (flow, tests) = (PATTERNS[index].1, PATTERN_TESTS[index]);
     let input = format!("{:#}\n", parsed(tests)["cases"][0]["input"]);
     let files = [("flow.yaml", flow), ("flow.test.yaml", tests), ("input.json", &input)];
-    vacant(folder, &files.map(|(name, _)| name))?;
+    check_absent(folder, &files.map(|(name, _)| name))?;
     files.iter().try_for_each(|(name, text)| create(folder, name, text))?;
     output::aside(
         "In that folder:\n  nestflow test\n  nestflow run flow.yaml --input-file input.json --model openai/gpt-6-luna",
@@ -76,7 +77,7 @@ fn from_pattern(folder: &Path, name: &str) -> Outcome {
 }
 
 async fn from_description(folder: &Path, description: &str, arguments: &New) -> Outcome {
-    vacant(folder, &["flow.json"])?;
+    check_absent(folder, &["flow.json"])?;
     let start = Instant::now();
     let registry =
         Registry { model: arguments.model.clone(), base_url: arguments.base_url.clone(), ..Registry::from_env()? };
@@ -86,7 +87,7 @@ async fn from_description(folder: &Path, description: &str, arguments: &New) -> 
         Ok(run) => run,
         Err(Error::Invalid(problems)) => return Err(problems.into()),
         Err(error) => {
-            output::say(format!("No flow was written: {}", inert(&error.to_string())));
+            output::say(format!("No flow was written: {}", escape_controls(&error.to_string())));
             return Ok(Exit::Failed);
         }
     };
@@ -102,7 +103,7 @@ async fn from_description(folder: &Path, description: &str, arguments: &New) -> 
     Ok(Exit::Succeeded)
 }
 
-fn vacant(folder: &Path, names: &[&str]) -> Result<(), CliError> {
+fn check_absent(folder: &Path, names: &[&str]) -> Result<(), CliError> {
     if folder.exists() && !folder.is_dir() {
         return Err(format!("{} is not a folder", folder.display()).into());
     }

@@ -9,9 +9,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::output;
-use crate::data::text::inert;
+use crate::data::text::escape_controls;
+use crate::interpret::{Event, Outcome, StepId};
+use crate::model::Usage;
 use crate::run::{Options, trace_text};
-use crate::{Event, Outcome, StepId, Usage};
 
 /// How many ended children of a step stay in view.
 const ENDED_SHOWN: usize = 6;
@@ -131,14 +132,13 @@ impl Tree {
     }
 
     /// The index just past the last descendant of the node at `at`.
-    fn journal_state(&self, at: usize) -> usize {
+    fn subtree_end(&self, at: usize) -> usize {
         at + 1 + self.nodes[at + 1..].iter().take_while(|node| node.depth > self.nodes[at].depth).count()
     }
 
     fn insert(&mut self, id: &StepId) {
-        let (at, depth) = self
-            .innermost(&id.path)
-            .map_or((0, 0), |parent| (self.journal_state(parent), self.nodes[parent].depth + 1));
+        let (at, depth) =
+            self.innermost(&id.path).map_or((0, 0), |parent| (self.subtree_end(parent), self.nodes[parent].depth + 1));
         if self.nodes.len() < MAX_NODES {
             let (end, usage, note, text, folded) = Default::default();
             self.nodes
@@ -150,19 +150,19 @@ impl Tree {
         let Some(at) = self.innermost(&id.path).filter(|at| self.nodes[*at].id.path.is_within(&id.path)) else {
             return;
         };
-        let (depth, journal_state) = (self.nodes[at].depth, self.journal_state(at));
+        let (depth, subtree_end) = (self.nodes[at].depth, self.subtree_end(at));
         // A deeply nested step that has succeeded hides its children. Children that never ended were cancelled, and are
         // always removed.
         let folds = depth > 1 && matches!(outcome, Outcome::Value(_));
-        self.nodes.extract_if(at + 1..journal_state, |node| folds || node.end.is_none()).for_each(drop);
+        self.nodes.extract_if(at + 1..subtree_end, |node| folds || node.end.is_none()).for_each(drop);
         (self.nodes[at].end, self.nodes[at].text) = (Some((outcome, elapsed)), String::new());
         self.nodes[at].folded *= usize::from(!folds);
         let Some(parent) = self.nodes[..at].iter().rposition(|node| node.depth < depth) else { return };
-        let ended: Vec<_> = (parent + 1..self.journal_state(parent))
+        let ended: Vec<_> = (parent + 1..self.subtree_end(parent))
             .filter(|child| self.nodes[*child].depth == depth && self.nodes[*child].end.is_some())
             .collect();
         if ended.len() > ENDED_SHOWN {
-            self.nodes.drain(ended[0]..self.journal_state(ended[0]));
+            self.nodes.drain(ended[0]..self.subtree_end(ended[0]));
             self.nodes[parent].folded += 1;
         }
     }
@@ -217,10 +217,13 @@ impl Node {
             Some((Outcome::Skipped, _)) => "skipped".into(),
             end => output::duration(end.as_ref().map_or_else(|| self.start.elapsed(), |(_, elapsed)| *elapsed)),
         };
-        let facts =
-            [Some(time), (self.usage.calls > 0).then(|| self.usage.to_string()), self.note.lines().next().map(inert)];
+        let facts = [
+            Some(time),
+            (self.usage.calls > 0).then(|| self.usage.to_string()),
+            self.note.lines().next().map(escape_controls),
+        ];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let label = inert(&trace_text::label(place, self.id.name(), self.id.agent()));
+        let label = escape_controls(&trace_text::label(place, self.id.name(), self.id.agent()));
         format!("{}{} {label}  {}", "  ".repeat(self.depth), mark.for_stderr(), style(facts).for_stderr().dim())
     }
 }
@@ -229,7 +232,10 @@ impl Node {
 fn last_lines(text: &str, width: usize) -> Vec<String> {
     let paragraphs: Vec<_> = text.rsplit('\n').take(TEXT_LINES).collect();
     let wrapped = paragraphs.into_iter().rev().flat_map(|paragraph| {
-        textwrap::wrap(&inert(paragraph).replace('\t', " "), width).into_iter().map(String::from).collect::<Vec<_>>()
+        textwrap::wrap(&escape_controls(paragraph).replace('\t', " "), width)
+            .into_iter()
+            .map(String::from)
+            .collect::<Vec<_>>()
     });
     let mut lines: Vec<_> = wrapped.collect();
     lines.split_off(lines.len().saturating_sub(TEXT_LINES))

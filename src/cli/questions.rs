@@ -8,9 +8,9 @@ use futures::FutureExt;
 use futures::channel::oneshot;
 
 use super::{output, progress};
-use crate::data::text::inert;
+use crate::data::text::escape_controls;
 use crate::host::AskPerson;
-use crate::{Answer, Question, QuestionKind};
+use crate::interpret::{Answer, Question, QuestionKind};
 
 /// A callback that asks questions on the terminal, or `None` if there is no terminal.
 pub(super) fn on_terminal() -> Option<AskPerson> {
@@ -32,7 +32,7 @@ pub(super) fn on_terminal() -> Option<AskPerson> {
 }
 
 pub(super) fn heading(question: &Question) -> String {
-    let subject = inert(&question.subject);
+    let subject = escape_controls(&question.subject);
     let text = match question.kind {
         QuestionKind::Approval => format!("`{subject}` needs approval of this:"),
         QuestionKind::Call => format!("`{subject}` needs approval to run with this:"),
@@ -60,7 +60,7 @@ pub(super) fn options(question: &Question) -> &'static str {
 
 /// Asks until the answer is valid. `None` leaves the question waiting: the user chose "later", or the input ended.
 fn ask(question: &Question) -> Option<Answer> {
-    output::say(format!("\n{}\n{}\n", heading(question), inert(&shown(question))));
+    output::say(format!("\n{}\n{}\n", heading(question), escape_controls(&shown(question))));
     loop {
         let text = match question.kind {
             QuestionKind::Ask => line("Your answer:")?,
@@ -79,7 +79,7 @@ fn ask(question: &Question) -> Option<Answer> {
         match question.typed(&text) {
             _ if text.trim().is_empty() => {}
             Ok(answer) => return Some(answer),
-            Err(cause) => output::say(inert(&cause)),
+            Err(cause) => output::say(escape_controls(&cause)),
         }
     }
 }

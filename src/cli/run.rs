@@ -12,10 +12,12 @@ use super::progress::Progress;
 use super::{CliError, Exit, Outcome, batch, logs, output, questions};
 use crate::batch::read_input;
 use crate::data::Data;
-use crate::data::text::{excerpt, inert};
-use crate::run::{CacheSetting, Job, Keep, Options, Prepared, Session, Start};
+use crate::data::text::{escape_controls, excerpt};
+use crate::flow::Agent;
+use crate::interpret::{Answer, FailureKind, Question};
+use crate::journal::{Status, Store};
+use crate::run::{CacheSetting, Job, Keep, Options, Prepared, Run, Session, Start};
 use crate::source::{Source, decode};
-use crate::{Agent, Answer, FailureKind, Question, Run, Status, Store};
 
 /// More waiting questions than these are counted, not shown.
 const QUESTIONS_SHOWN: usize = 10;
@@ -138,7 +140,7 @@ pub(super) fn conclude(run: &Run, common: &Common, start: Instant, print: impl F
         output::say(format!(
             "{}\n{}",
             questions::heading(question),
-            inert(&excerpt(&questions::shown(question), 20_000))
+            escape_controls(&excerpt(&questions::shown(question), 20_000))
         ));
         output::say(format!("Answer with: nestflow resume {id}{request} {}\n", questions::options(question)));
     }

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::arguments::{Prune, Runs};
 use super::{Exit, Outcome, output};
-use crate::data::text::{count, inert};
-use crate::{Cache, RunSummary, Status, Store};
+use crate::data::text::{count, escape_controls};
+use crate::host::Cache;
+use crate::journal::{RunSummary, Status, Store};
 
 pub(super) fn list(arguments: &Runs, store: &Store) -> Outcome {
     let all = store.runs().map_err(|error| unusable(store, error))?;
@@ -24,9 +25,15 @@ pub(super) fn list(arguments: &Runs, store: &Store) -> Outcome {
     let (ids, titles) = (width(|run| run.id.chars().count()), width(|run| run.title.chars().count()));
     let lines = runs.iter().map(|run| {
         let usage = run.usage.filter(|usage| usage.calls > 0).map(|usage| usage.to_string()).unwrap_or_default();
-        format!("{:ids$}  {:11}  {}  {:titles$}  {usage}", run.id, run.status, started(run), inert(&run.title))
-            .trim_end()
-            .to_owned()
+        format!(
+            "{:ids$}  {:11}  {}  {:titles$}  {usage}",
+            run.id,
+            run.status,
+            started(run),
+            escape_controls(&run.title)
+        )
+        .trim_end()
+        .to_owned()
     });
     let exit = output::text(lines.collect::<Vec<_>>().join("\n"));
     if total > runs.len() {

@@ -12,8 +12,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use super::arguments::up_to;
 use super::run::interrupted;
 use super::{CliError, Exit, Outcome, output};
-use crate::Store;
 use crate::data::text::count;
+use crate::journal::Store;
 use crate::model::Env;
 use crate::run::Job;
 use crate::server::api::{Auth, fresh_token, router};
@@ -100,7 +100,7 @@ fn room_for(runs: u64) -> u64 {
 /// Runs `work` on all cores. The runs that it leaves are dropped, which ends their child processes.
 pub(super) fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(32).enable_all().build();
-    let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
+    let runtime = runtime.map_err(|error| format!("cannot start the async runtime: {error}"))?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_timeout(Duration::from_millis(500));
     outcome

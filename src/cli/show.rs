@@ -6,11 +6,11 @@ use std::time::Duration;
 use console::style;
 
 use super::{Exit, output, questions};
-use crate::data::text::inert;
+use crate::data::text::escape_controls;
+use crate::interpret::{Answer, Outcome as Ended};
 use crate::model::Usage;
 use crate::run::trace::{Trace, TraceEntry};
 use crate::run::trace_text::{self, Line};
-use crate::{Answer, Outcome as Ended};
 
 pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
     if as_json {
@@ -24,7 +24,7 @@ pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
         page.field(0, "input", &trace.journal_state.setup.input.to_string());
     }
     for (index, line) in trace.lines.iter().enumerate() {
-        page.scene(line, trace.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
+        page.entry(line, trace.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
     }
     if let Some(error) = &trace.journal_state.error {
         page.field(0, "error", error);
@@ -40,14 +40,14 @@ pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
 struct Page(String);
 
 impl Page {
-    fn scene(&mut self, Line { depth, place, item }: &Line<TraceEntry>, has_children: bool) {
+    fn entry(&mut self, Line { depth, place, item }: &Line<TraceEntry>, has_children: bool) {
         let (depth, below) = (*depth, depth + 1);
         let mut heading = |name: Option<&str>, what: &str, facts: String| {
             let _ = writeln!(
                 self.0,
                 "{}{}  {}",
                 "  ".repeat(depth),
-                style(inert(&trace_text::label(place, name, what))).bold(),
+                style(escape_controls(&trace_text::label(place, name, what))).bold(),
                 style(facts).dim()
             );
             self.0.truncate(self.0.trim_end().len());
@@ -114,7 +114,7 @@ impl Page {
 
     fn field(&mut self, depth: usize, label: &str, text: &str) {
         let indent = "  ".repeat(depth);
-        let text = inert(text).replace('\n', &format!("\n{indent}{}", " ".repeat(label.len() + 2)));
+        let text = escape_controls(text).replace('\n', &format!("\n{indent}{}", " ".repeat(label.len() + 2)));
         let _ = writeln!(self.0, "{indent}{}{}{text}", style(label).cyan(), if text.is_empty() { "" } else { ": " });
     }
 }

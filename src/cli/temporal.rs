@@ -12,15 +12,16 @@ use serde_json::{Value, json};
 use super::arguments::{self, Command, Common};
 use super::batch::{self, Batch};
 use super::{CliError, Exit, Outcome, logs, output, questions, run, show};
-use crate::data::text::inert;
+use crate::check::Checked;
+use crate::data::text::escape_controls;
 use crate::data::{Data, Schema};
 use crate::host::Ledger;
-use crate::journal::Setup;
+use crate::journal::{Setup, Status, Store};
+use crate::registry::Registry;
 use crate::run::trace::Trace;
 use crate::run::{BatchFiles, Options, Start};
 use crate::source::{Diagnostic, Diagnostics};
 use crate::temporal::{Cluster, LatestExecution, Part, RemoteRows, Stopped, Submission, WorkflowState};
-use crate::{Checked, Registry, Status, Store};
 
 /// How long a worker has to appear before the user is told that there is none.
 const WORKER_WAIT: Duration = Duration::from_secs(3);
@@ -59,7 +60,7 @@ pub(super) async fn connect(options: &arguments::Temporal) -> Result<Cluster, Di
 
 /// A trivial checked flow, for where a `Checked` is needed but the real flow is not on this machine.
 pub(super) fn placeholder_flow(registry: &Registry) -> Result<Checked, Diagnostics> {
-    crate::check(&crate::flow::value(0), registry)
+    crate::check::check(&crate::flow::value(0), registry)
 }
 
 async fn start(arguments::Run { input, job }: arguments::Run) -> Outcome {
@@ -75,14 +76,14 @@ async fn start(arguments::Run { input, job }: arguments::Run) -> Outcome {
             _ => return Err(format!("there is already a run `{id}`; resume it, or choose another id").into()),
         },
     };
-    attend(&cluster, latest, &job.common).await
+    follow_run(&cluster, latest, &job.common).await
 }
 
 fn first_state(arguments: &arguments::Job, part: Part, input: Data) -> Result<WorkflowState, CliError> {
     let job = run::job(arguments)?;
     let unfit = [
-        (job.base_url.is_some(), "--base-url is the worker's to give"),
-        (job.allows_host_code, "--allow-host-code is the worker's to give"),
+        (job.base_url.is_some(), "give --base-url to `nestflow worker`"),
+        (job.allows_host_code, "give --allow-host-code to `nestflow worker`"),
         (job.cache.is_some(), "--cache is not available"),
         (job.reuse.is_some(), "--reuse is not available"),
         (job.record.is_some() || job.replay.is_some(), "--record and --replay are not available"),
@@ -123,15 +124,15 @@ async fn resume(mut arguments: arguments::Resume) -> Outcome {
             }
         }
     }
-    attend(&cluster, latest, &arguments.common).await
+    follow_run(&cluster, latest, &arguments.common).await
 }
 
 async fn find(cluster: &Cluster, id: &str) -> Result<LatestExecution, String> {
-    cluster.look(id).await?.ok_or_else(|| format!("there is no run `{}` on this cluster", inert(id)))
+    cluster.look(id).await?.ok_or_else(|| format!("there is no run `{}` on this cluster", escape_controls(id)))
 }
 
 /// Stays with a run until it stops, putting its questions to the person at the terminal if there is one.
-async fn attend(cluster: &Cluster, mut latest: LatestExecution, common: &Common) -> Outcome {
+async fn follow_run(cluster: &Cluster, mut latest: LatestExecution, common: &Common) -> Outcome {
     let (start, person) = (Instant::now(), questions::on_terminal());
     let id = latest.id.clone();
     let report = loop {
@@ -171,10 +172,10 @@ async fn wait(cluster: &Cluster, latest: LatestExecution, common: &Common) -> Re
     spinner.enable_steady_tick(Duration::from_millis(80));
     let interrupted = async {
         run::interrupted().await;
-        spinner.set_message("cancelling; Ctrl-C again leaves that to the workers");
+        spinner.set_message("cancelling; press Ctrl-C again to exit without waiting");
         cluster.cancel(&id).await?;
         run::interrupted().await;
-        Err("left while the run was being cancelled".into())
+        Err("stopped waiting; the run is still being cancelled".into())
     };
     let queue = latest.task_queue.clone();
     let unserved = async {
@@ -208,7 +209,7 @@ fn refused(mistakes: &str) -> Exit {
 /// Shows diagnostics that a worker has rendered.
 fn say(diagnostics: &str) {
     if !diagnostics.is_empty() {
-        output::say(inert(diagnostics));
+        output::say(escape_controls(diagnostics));
     }
 }
 
@@ -216,8 +217,10 @@ async fn start_batch(arguments: arguments::Batch, store: &Store) -> Outcome {
     let (files, common) = (batch::files(&arguments)?, &arguments.job.common);
     let (mut state, batch) = (first_state(&arguments.job, Part::Check, Data::null())?, Store::fresh_id());
     let cluster = connect(&common.temporal).await?;
-    let latest =
-        cluster.start(&format!("nestflow/check/{batch}"), state.clone()).await?.ok_or("its id is taken".to_owned())?;
+    let latest = cluster
+        .start(&format!("nestflow/check/{batch}"), state.clone())
+        .await?
+        .ok_or("cannot check the flow: its workflow's id is taken".to_owned())?;
     let input_schema = match wait(&cluster, latest, common).await?.state.and_then(|state| state.stopped) {
         Some(Stopped::Checked { input_schema, warnings }) => {
             say(&warnings);

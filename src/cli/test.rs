@@ -6,7 +6,7 @@ use std::time::Instant;
 use console::style;
 
 use super::{Exit, Outcome, output, run};
-use crate::data::text::{count, inert};
+use crate::data::text::{count, escape_controls};
 use crate::source::{Diagnostic, Diagnostics};
 use crate::suite::junit::{self, CaseReport, FileReport};
 use crate::suite::{Case, Coverage, Snapshots, Suite, test_files};
@@ -16,7 +16,7 @@ pub(super) struct Test {
     /// Test files, flow files that have them, or folders to search for *.test.yaml and *.test.json
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Run only the cases whose name holds this
+    /// Run only the cases whose name contains this
     #[arg(long, short = 'k', value_name = "TEXT")]
     filter: Option<String>,
     /// Accept the traces of the cases that otherwise pass as their snapshots
@@ -60,11 +60,13 @@ async fn all(arguments: &Test) -> Outcome {
     }
 
     let cases = || reports.iter().flat_map(|report| &report.cases).flatten();
-    let (passed, failed) =
-        (cases().filter(|case| case.faults.is_empty()).count(), cases().filter(|case| !case.faults.is_empty()).count());
+    let (passed, failed) = (
+        cases().filter(|case| case.failures.is_empty()).count(),
+        cases().filter(|case| !case.failures.is_empty()).count(),
+    );
     let refused = reports.iter().filter(|report| report.cases.is_err()).count() as u64;
     if let (0, 0, Some(filter)) = (passed + failed, refused, &arguments.filter) {
-        return Err(format!("no case's name holds `{filter}`").into());
+        return Err(format!("no case's name contains `{filter}`").into());
     }
     let unreached = Diagnostics::from(tester.coverage.unreached());
     output::diagnostics(&unreached);
@@ -90,16 +92,21 @@ impl Tester<'_> {
         let (filter, mut reports) = (self.arguments.filter.as_deref(), Vec::new());
         for case in suite.cases.iter().filter(|case| filter.is_none_or(|text| case.name.contains(text))) {
             let report = self.case(case, &mut snapshots).await;
-            if !report.faults.is_empty() {
-                output::text(format!("{} {}: {}", style("FAIL").red().bold(), file.display(), inert(&case.name)));
-                output::text(report.faults.render(console::colors_enabled()) + "\n");
+            if !report.failures.is_empty() {
+                output::text(format!(
+                    "{} {}: {}",
+                    style("FAIL").red().bold(),
+                    file.display(),
+                    escape_controls(&case.name)
+                ));
+                output::text(report.failures.render(console::colors_enabled()) + "\n");
             }
             reports.push(report);
         }
         if self.arguments.update {
             snapshots.write(&suite.cases).map_err(Diagnostic::error)?;
         }
-        if !reports.is_empty() && reports.iter().all(|report| report.faults.is_empty()) {
+        if !reports.is_empty() && reports.iter().all(|report| report.failures.is_empty()) {
             output::text(format!(
                 "{}   {}: {}",
                 style("ok").green(),
@@ -117,15 +124,15 @@ impl Tester<'_> {
     async fn case(&mut self, case: &Case, snapshots: &mut Snapshots) -> CaseReport {
         let start = Instant::now();
         let observed = case.run().await;
-        let mut faults = case.faults(&observed);
+        let mut failures = case.failures(&observed);
         if let Ok(run) = &observed.run {
             self.coverage.add(&run.steps);
-            match (case.has_snapshot && faults.is_empty(), self.arguments.update) {
+            match (case.has_snapshot && failures.is_empty(), self.arguments.update) {
                 (true, true) => self.updated += u64::from(snapshots.update(case, run)),
-                (true, false) => faults.extend(snapshots.compare(case, run)),
+                (true, false) => failures.extend(snapshots.compare(case, run)),
                 (false, _) => {}
             }
         }
-        CaseReport { name: case.name.clone(), time: start.elapsed(), faults: faults.into() }
+        CaseReport { name: case.name.clone(), time: start.elapsed(), failures: failures.into() }
     }
 }

@@ -1,8 +1,9 @@
 //! The `worker` command: serves a Temporal task queue until it is interrupted.
 
 use super::{Exit, Outcome, arguments, output, run, temporal};
+use crate::flow::Document;
+use crate::registry::Registry;
 use crate::temporal::Worker;
-use crate::{Document, Registry};
 
 pub(super) fn serve(arguments: arguments::Worker) -> Outcome {
     let mut registry = Registry::from_env()?;
@@ -14,7 +15,7 @@ pub(super) fn serve(arguments: arguments::Worker) -> Outcome {
     output::diagnostics(temporal::placeholder_flow(&registry)?.warnings());
     let worker = Worker::new(registry).concurrency(arguments.concurrency as usize).cached_runs(arguments.cached_runs);
     let worker = arguments.flows.into_iter().fold(worker, Worker::flows);
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start the async runtime: {error}"))?;
     let outcome = runtime.block_on(async {
         let cluster = temporal::connect(&arguments.temporal).await?;
         output::aside(format!("Serving the task queue `{}`. Ctrl-C stops.", cluster.task_queue));

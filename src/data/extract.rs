@@ -20,12 +20,12 @@ pub(crate) fn find_json<T>(text: &str, mut accept: impl FnMut(Value) -> Result<T
         let is_alone = accepted.all(|(other, _)| other == value);
         Some(if is_alone { Ok(result) } else { Err("it holds several JSON values, and only one is wanted".into()) })
     };
-    let found = only(&mut set_apart(text)).or_else(|| only(&mut amid_prose(answer(text))));
+    let found = only(&mut standalone_json(text)).or_else(|| only(&mut embedded_json(answer(text))));
     found.unwrap_or_else(|| Err(first_refusal.unwrap_or_else(|| format!("it is not JSON ({syntax_error})"))))
 }
 
 /// The JSON values that stand alone in a reply: as the whole answer, or as the whole of a code fence.
-pub(crate) fn set_apart(text: &str) -> impl Iterator<Item = Value> {
+pub(crate) fn standalone_json(text: &str) -> impl Iterator<Item = Value> {
     let fenced =
         answer(text).split("```").skip(1).step_by(2).map(|block| block.trim_start_matches(char::is_alphabetic));
     std::iter::once(answer(text)).chain(fenced).filter_map(|block| serde_json::from_str(block).ok())
@@ -42,7 +42,7 @@ fn answer(text: &str) -> &str {
 
 /// Each outermost JSON object or array in `text`. A malformed one ends the search, or a value nested in it could be
 /// mistaken for the whole answer.
-fn amid_prose(mut text: &str) -> impl Iterator<Item = Value> {
+fn embedded_json(mut text: &str) -> impl Iterator<Item = Value> {
     std::iter::from_fn(move || {
         loop {
             text = &text[text.find(['{', '['])?..];

@@ -40,7 +40,7 @@ pub(crate) fn count(number: u64, noun: &str) -> String {
 
 /// Makes `text` safe to print. It escapes the control characters that a terminal would act on, and the Unicode
 /// characters that reorder or hide text.
-pub(crate) fn inert(text: &str) -> String {
+pub(crate) fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         let hidden = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');

@@ -43,9 +43,9 @@ pub(super) fn get() -> &'static Environment<'static> {
         environment.add_filter("chunks", chunks);
         environment.add_filter("flatten", flatten);
         environment.add_filter("cosine", cosine);
-        environment.add_filter("_alike", alike);
-        environment.add_filter("_indentable", indentable);
-        environment.add_filter("_having", having);
+        environment.add_filter("_alike", require_orderable);
+        environment.add_filter("_indentable", limit_indent);
+        environment.add_filter("_having", require_attribute);
         environment.add_filter("_text", text);
         environment
             .add_filter("_number_or_text", |value: Value| if value.is_number() { Ok(value) } else { text(value) });
@@ -99,7 +99,7 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, Error> {
 }
 
 /// Runs before `sort`, `min` and `max`, with their arguments. Returns `items` unchanged if they can be ordered.
-fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+fn require_orderable(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let attribute = options.peek::<Option<&str>>("attribute")?.and_then(|paths| paths.split(',').next());
     let key = |item: Value| attribute.map_or(item.clone(), |path| reach(item, path).unwrap_or_default());
     let mut keys = items.try_iter()?.take(EXPRESSION_STEPS as usize).map(key);
@@ -110,7 +110,7 @@ fn alike(items: Value, _: Rest<Value>, options: Kwargs) -> Result<Value, Error> 
 }
 
 /// Runs before `filter`, with its arguments. Returns `items` unchanged if each has the attribute that `filter` reads.
-fn having(items: Value, filter: &str, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+fn require_attribute(items: Value, filter: &str, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let given: Vec<_> = given.iter().map(Value::as_str).collect();
     let path = match (filter, &given[..]) {
         // Testing for an attribute is allowed. So is selecting by `error`, which only the failed items of
@@ -136,7 +136,7 @@ fn reach(item: Value, path: &str) -> Result<Value, String> {
 }
 
 /// Runs before `tojson` and rejects a large indent, because MiniJinja's fuel does not limit the cost of indenting.
-fn indentable(value: Value, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
+fn limit_indent(value: Value, given: Rest<Value>, options: Kwargs) -> Result<Value, Error> {
     let indent = given.first().cloned().or(options.peek("indent")?).and_then(|indent| indent.as_usize());
     if indent > Some(16) { Err(invalid("the limit of an indent is 16")) } else { Ok(value) }
 }
@@ -146,14 +146,14 @@ fn text(value: Value) -> Result<Value, Error> {
     if value.as_str().is_some() { Ok(value) } else { Ok(from_jinja(&value).map_err(invalid)?.to_string().into()) }
 }
 
-/// Reads `parent[key]`, and fails if it is missing. `spelt` is the access as the user wrote it, for the message.
-fn field(parent: &Value, key: &Value, spelt: &str) -> Result<Value, Error> {
+/// Reads `parent[key]`, and fails if it is missing. `source_text` is the access as the user wrote it, for the message.
+fn field(parent: &Value, key: &Value, source_text: &str) -> Result<Value, Error> {
     let found = parent.get_item(key).ok().filter(|value| !value.is_undefined());
-    found.ok_or_else(|| invalid(missing(spelt, parent, &key.to_string())))
+    found.ok_or_else(|| invalid(missing(source_text, parent, &key.to_string())))
 }
 
-/// The message for the access `spelt`, which is undefined because `parent` has no `key`.
-pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
+/// The message for the access `source_text`, which is undefined because `parent` has no `key`.
+pub(super) fn missing(source_text: &str, parent: &Value, key: &str) -> String {
     let cause = match parent.kind() {
         ValueKind::Map => {
             let keys: Vec<_> = parent.try_iter().into_iter().flatten().map(|key| key.to_string()).collect();
@@ -168,7 +168,7 @@ pub(super) fn missing(spelt: &str, parent: &Value, key: &str) -> String {
         }
         _ => format!("{} has no `{key}`", described(parent)),
     };
-    format!("`{spelt}` is undefined: {cause}")
+    format!("`{source_text}` is undefined: {cause}")
 }
 
 /// Parses the JSON in a text, even inside a code fence or prose. A value that is not text is returned unchanged.
@@ -223,7 +223,10 @@ fn chunks(value: Value, size: usize) -> Result<Value, Error> {
         return Err(invalid("`chunks` needs a size of 1 or more"));
     }
     let Some(mut text) = value.as_str() else {
-        let items: Vec<_> = value.try_iter()?.take(EXPRESSION_STEPS as usize).collect();
+        let items: Vec<_> = value.try_iter()?.take(EXPRESSION_STEPS as usize + 1).collect();
+        if items.len() > EXPRESSION_STEPS as usize {
+            return Err(invalid(format!("`chunks` takes at most {EXPRESSION_STEPS} items")));
+        }
         return Ok(items.chunks(size).map(|part| Value::from(part.to_vec())).collect());
     };
     let mut parts = Vec::new();

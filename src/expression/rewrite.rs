@@ -42,11 +42,11 @@ fn access<'a, 'b>(tree: &'a Expr<'b>) -> Option<(&'a Expr<'b>, &'a str)> {
 }
 
 /// A chain of fields as the user would write it.
-fn spelt(tree: &Expr<'_>) -> String {
+fn source_text(tree: &Expr<'_>) -> String {
     match (tree, access(tree)) {
         (Expr::Var(variable), _) => variable.id.into(),
-        (_, Some((parent, field))) => format!("{}.{field}", spelt(parent)),
-        (Expr::GetItem(item), _) => format!("{}[{}]", spelt(&item.expr), spelt(&item.subscript_expr)),
+        (_, Some((parent, field))) => format!("{}.{field}", source_text(parent)),
+        (Expr::GetItem(item), _) => format!("{}[{}]", source_text(&item.expr), source_text(&item.subscript_expr)),
         (Expr::Const(constant), _) => constant.value.to_string(),
         _ => "…".into(),
     }
@@ -152,7 +152,7 @@ impl Writer {
                         );
                     }
                 }
-                format!("{}({})", spelt(&call.expr), self.arguments(&call.args, ""))
+                format!("{}({})", source_text(&call.expr), self.arguments(&call.args, ""))
             }
             Expr::List(list) => self.list(&list.items),
             Expr::Tuple(tuple) => self.list(&tuple.items),
@@ -198,7 +198,7 @@ impl Writer {
             _ => self.field(parent, required),
         };
         if required {
-            format!("_field({parent}, {key}, {})", serde_json::json!(spelt(tree)))
+            format!("_field({parent}, {key}, {})", serde_json::json!(source_text(tree)))
         } else {
             format!("_maybe({parent}, {key})")
         }

@@ -15,7 +15,7 @@ pub(crate) fn split(mut template: &str) -> Result<Vec<Piece<'_>>, Mistake> {
         let inside = &template[start + 2..];
         let end = closing(inside).ok_or_else(|| Mistake {
             message: "this `{{` is never closed".into(),
-            help: Some("a literal one is written `{{ '{{' }}`".into()),
+            help: Some("to write a literal `{{`, use `{{ '{{' }}`".into()),
             word: template[start..].chars().take_while(|character| !matches!(character, '"' | '\n')).take(20).collect(),
         })?;
         pieces.extend((start > 0).then(|| Piece::Text(&template[..start])));

@@ -3,6 +3,7 @@
 mod build;
 mod document;
 mod fields;
+mod kind;
 mod nodes;
 mod path;
 pub(crate) mod path_text;
@@ -15,6 +16,7 @@ use serde_json::{Map, Value};
 pub use build::*;
 pub use document::{Agent, Allow, Document, FunctionSpec, McpServer, Price, Protocol, ProviderSpec, Trigger};
 pub use fields::{Budget, Count, Item, Meta, Next, OnError, OnExhausted, OneOrMany, Retry, Role};
+pub(crate) use kind::Kind;
 pub use nodes::*;
 pub use path::Path;
 pub(crate) use path::Segment;
@@ -73,31 +75,6 @@ pub enum Flow {
     If(Box<Flow>, String),
     /// `{"agents": ..., "functions": ..., "flow": node}`
     Document(Box<Flow>, Box<Document>),
-}
-
-/// The built-in values of `agent`, each with flows-ai's spelling.
-pub(crate) const KINDS: [(&str, Option<&str>); 16] = [
-    ("llm", None),
-    ("value", None),
-    ("ask", None),
-    ("sequence", Some("sequenceAgent")),
-    ("parallel", Some("parallelAgent")),
-    ("oneOf", Some("oneOfAgent")),
-    ("optimize", Some("optimizeAgent")),
-    ("bestOf", Some("bestOfAllAgent")),
-    ("forEach", Some("forEachAgent")),
-    ("dag", None),
-    ("graph", None),
-    ("supervisor", None),
-    ("swarm", None),
-    ("use", None),
-    ("plan", None),
-    ("wrapped", None),
-];
-
-/// The built-in kind that `agent` spells.
-pub(crate) fn kind_named(agent: &str) -> Option<&'static str> {
-    KINDS.iter().find(|(name, alias)| *name == agent || *alias == Some(agent)).map(|(name, _)| *name)
 }
 
 /// Matches every wrapper, binding what it wraps.
@@ -160,26 +137,27 @@ impl Flow {
 
     /// The node's `agent`: a built-in kind or a registered name.
     pub fn agent(&self) -> &str {
-        match self {
-            Self::Call(call) => &call.agent,
-            Self::Value(_) => "value",
-            Self::Ask(_) => "ask",
-            Self::Sequence(_) => "sequence",
-            Self::Parallel(_) => "parallel",
-            Self::OneOf(_) => "oneOf",
-            Self::Optimize(_) => "optimize",
-            Self::BestOf(_) => "bestOf",
-            Self::ForEach(_) => "forEach",
-            Self::Dag(_) => "dag",
+        let kind = match self {
+            Self::Call(call) => return &call.agent,
+            Self::Value(_) => Kind::Value,
+            Self::Ask(_) => Kind::Ask,
+            Self::Sequence(_) => Kind::Sequence,
+            Self::Parallel(_) => Kind::Parallel,
+            Self::OneOf(_) => Kind::OneOf,
+            Self::Optimize(_) => Kind::Optimize,
+            Self::BestOf(_) => Kind::BestOf,
+            Self::ForEach(_) => Kind::ForEach,
+            Self::Dag(_) => Kind::Dag,
             Self::Graph(graph) => match graph.layout {
-                Layout::Graph => "graph",
-                Layout::Supervisor => "supervisor",
-                Layout::Swarm => "swarm",
+                Layout::Graph => Kind::Graph,
+                Layout::Supervisor => Kind::Supervisor,
+                Layout::Swarm => Kind::Swarm,
             },
-            Self::Use(_) => "use",
-            Self::Plan(_) => "plan",
-            wrapper!(inner) => inner.agent(),
-        }
+            Self::Use(_) => Kind::Use,
+            Self::Plan(_) => Kind::Plan,
+            wrapper!(inner) => return inner.agent(),
+        };
+        kind.name()
     }
 
     /// Whether this wrapper cannot be a field beside those of what it wraps, because fields have one order.
@@ -187,7 +165,7 @@ impl Flow {
         !matches!(self, Self::Document(..)) && self.inner().is_some_and(|inner| inner.rank() >= self.rank())
     }
 
-    /// Innermost first.
+    /// The order in which wrappers apply when they are fields of one node: the lowest is innermost.
     fn rank(&self) -> u8 {
         match self {
             Self::Context(..) => 1,
@@ -200,7 +178,9 @@ impl Flow {
             Self::Budget(..) => 8,
             Self::If(..) => 9,
             Self::Document(..) => 10,
-            _ => 0,
+            Self::Call(_) | Self::Value(_) | Self::Ask(_) | Self::Sequence(_) | Self::Parallel(_) | Self::OneOf(_) => 0,
+            Self::Optimize(_) | Self::BestOf(_) | Self::ForEach(_) | Self::Dag(_) | Self::Graph(_) => 0,
+            Self::Use(_) | Self::Plan(_) => 0,
         }
     }
 }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
 use super::nodes::{Ask, BestOf, Call, Dag, ForEach, Graph, Literal, OneOf, Optimize, Parallel, Plan, Sequence, Use};
-use super::{Budget, Count, Flow, KINDS, Meta, Next, OneOrMany, Retry};
+use super::{Budget, Count, Flow, Kind, Meta, Next, OneOrMany, Retry};
 
 /// The fields that work on any node.
 #[derive(JsonSchema)]
@@ -90,7 +90,7 @@ impl JsonSchema for Flow {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let kinds: Vec<_> = KINDS.iter().flat_map(|(name, alias)| [Some(*name), *alias]).flatten().collect();
+        let kinds: Vec<_> = Kind::all_spellings().collect();
         let agent = json!({
             "description": "A built-in kind of node, or the name of an agent or a function.",
             "anyOf": [{ "enum": kinds }, { "type": "string" }],
@@ -102,13 +102,13 @@ impl JsonSchema for Flow {
         // `if` and `then`, unlike `anyOf`, make a validator enter each node once.
         let case =
             |agent, then| json!({ "if": { "required": ["agent"], "properties": { "agent": agent } }, "then": then });
-        let mut cases: Vec<_> = KINDS
+        let mut cases: Vec<_> = Kind::ALL
             .iter()
-            .map(|(name, alias)| {
-                let mut own = kind_schema(name, generator);
+            .map(|kind| {
+                let mut own = kind_schema(*kind, generator);
                 common.keys().for_each(|key| own["properties"][key] = true.into());
                 own["additionalProperties"] = false.into();
-                case(json!({ "enum": Vec::from_iter(alias.iter().chain([name])) }), own)
+                case(json!({ "enum": Vec::from_iter(kind.spellings().iter().rev()) }), own)
             })
             .collect();
         // A custom agent may have any field.
@@ -129,23 +129,22 @@ impl JsonSchema for Flow {
     }
 }
 
-fn kind_schema(kind: &str, generator: &mut SchemaGenerator) -> Value {
+fn kind_schema(kind: Kind, generator: &mut SchemaGenerator) -> Value {
     let (schema, required): (fn(&mut SchemaGenerator) -> Schema, &[&str]) = match kind {
-        "llm" => (Call::json_schema, &[]),
-        "value" => (Literal::json_schema, &["with"]),
-        "ask" => (Ask::json_schema, &[]),
-        "sequence" => (Sequence::json_schema, &["input"]),
-        "parallel" => (Parallel::json_schema, &["input"]),
-        "oneOf" => (OneOf::json_schema, &["input"]),
-        "optimize" => (Optimize::json_schema, &["input"]),
-        "bestOf" => (BestOf::json_schema, &["input"]),
-        "forEach" => (ForEach::json_schema, &["input"]),
-        "dag" => (Dag::json_schema, &["input"]),
-        "graph" | "supervisor" | "swarm" => (Graph::json_schema, &["input"]),
-        "use" => (Use::json_schema, &["flow"]),
-        "plan" => (Plan::json_schema, &["input", "agents"]),
-        "wrapped" => (Wrapped::json_schema, &["input"]),
-        _ => unreachable!("`{kind}` has no schema"),
+        Kind::Llm => (Call::json_schema, &[]),
+        Kind::Value => (Literal::json_schema, &["with"]),
+        Kind::Ask => (Ask::json_schema, &[]),
+        Kind::Sequence => (Sequence::json_schema, &["input"]),
+        Kind::Parallel => (Parallel::json_schema, &["input"]),
+        Kind::OneOf => (OneOf::json_schema, &["input"]),
+        Kind::Optimize => (Optimize::json_schema, &["input"]),
+        Kind::BestOf => (BestOf::json_schema, &["input"]),
+        Kind::ForEach => (ForEach::json_schema, &["input"]),
+        Kind::Dag => (Dag::json_schema, &["input"]),
+        Kind::Graph | Kind::Supervisor | Kind::Swarm => (Graph::json_schema, &["input"]),
+        Kind::Use => (Use::json_schema, &["flow"]),
+        Kind::Plan => (Plan::json_schema, &["input", "agents"]),
+        Kind::Wrapped => (Wrapped::json_schema, &["input"]),
     };
     let mut schema = schema(generator).to_value();
     schema["required"] = required.into();
@@ -154,14 +153,13 @@ fn kind_schema(kind: &str, generator: &mut SchemaGenerator) -> Value {
     for property in properties.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut) {
         property.shift_remove("default");
     }
-    match kind {
-        "oneOf" => {
-            properties["conditions"] = json!({
-                "description": "The branches' `when` texts as one list.", "type": "array", "items": { "type": "string" },
-            });
-        }
-        "forEach" => properties["forEach"] = properties["item"].clone(),
-        _ => {}
+    // flows-ai's spellings of two fields.
+    if kind == Kind::OneOf {
+        properties["conditions"] = json!({
+            "description": "The branches' `when` texts as one list.", "type": "array", "items": { "type": "string" },
+        });
+    } else if kind == Kind::ForEach {
+        properties["forEach"] = properties["item"].clone();
     }
     schema
 }

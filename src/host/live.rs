@@ -16,7 +16,8 @@ use crate::check::Checked;
 use crate::data::Data;
 use crate::flow::Path;
 use crate::interpret::{
-    Activity, Answer, Answered, Chat, Event, FailureKind, Host, Invocation, Observer, Question, QuestionKind, Stop,
+    Activity, Answer, Answered, Chat, Event, Failure, FailureKind, Host, Invocation, Observer, Question, QuestionKind,
+    Stop,
 };
 use crate::model::{Reply, Request, Route, Scripted, ScriptedModel, key_variables};
 use crate::registry::{Callee, FunctionRuntime};
@@ -179,11 +180,8 @@ impl Host for Live<'_> {
                 Some(None) => Some(self.turns.lock().await),
                 None => None,
             };
-            callee
-                .call(argument, is_approved, &self.runtime)
-                .await
-                .and_then(Data::built)
-                .map_err(|cause| FailureKind::Function.stop(cause))
+            let result = callee.call(argument, is_approved, &self.runtime).await;
+            result.and_then(|value| Ok(Data::built(value)?)).map_err(|error| Stop::Failed(Failure::of_function(error)))
         };
         Box::pin(call.instrument(span))
     }

@@ -24,7 +24,7 @@ impl Reuse {
         }
         let stored = journal_state
             .iter()
-            .flat_map(|journal_state| journal_state.histories.values())
+            .flat_map(|journal_state| journal_state.stored_effects.values())
             .flat_map(|history| &history.replies);
         let mut taken: Vec<_> = stored.filter(|(_, reply)| reply.cached).map(|(identity, _)| identity).collect();
         taken.sort_by_cached_key(|(path, _)| path_order(path));

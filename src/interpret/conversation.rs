@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::effect::{Chat, ReplyDisposition};
 use super::scope::{Scope, links};
 use super::timers::Timers;
-use super::{Event, FailureKind, Stop, prompt, tools};
+use super::{Event, FailureKind, ReplyError, Stop, prompt, tools};
 use crate::check::tree::Tool;
-use crate::data::text::excerpt;
 use crate::flow::{Path, Segment};
 use crate::limits::REPAIRS;
 use crate::model::{Finish, Message, Opaque, Reply, Request, Role, ToolCall, ToolSpec, Usage};
@@ -35,7 +34,7 @@ enum Move<T> {
     Answer(T),
     CallTools,
     SendBack(String),
-    Fail(String),
+    Fail(ReplyError),
 }
 
 /// How much of its allowances a conversation has used.
@@ -89,7 +88,7 @@ impl Conversation<'_> {
             let reply = chat(&self.request, first, &disposition, scope.at(&path)).await?;
             match self.assess(&reply, used, &read) {
                 Move::Answer(answer) => return Ok(Ending::Answer(answer, reply.opaque)),
-                Move::Fail(message) => return Err(FailureKind::Model.stop(message)),
+                Move::Fail(error) => return Err(self.failure(error, &reply)),
                 Move::SendBack(reason) => {
                     used.repairs += 1;
                     repaired.get_or_insert_with(|| (self.request.clone(), path.clone()));
@@ -131,43 +130,47 @@ impl Conversation<'_> {
     }
 
     fn assess<T>(&self, reply: &Reply, used: Used, read: &impl Fn(&str) -> Result<T, String>) -> Move<T> {
-        let is_plain_text = reply.tool_calls.is_empty() && self.request.schema.is_none();
+        let has_answer = !reply.text.trim().is_empty();
         match reply.finish {
-            Finish::Length if reply.text.trim().is_empty() && reply.tool_calls.is_empty() => {
-                let advice = "thinking counts against it too, so raise `max_tokens` or lower `effort`";
-                return Move::Fail(format!(
-                    "the reply was cut off at the token limit before its answer began; {advice}"
-                ));
+            Finish::Length if !(self.allows_truncated && has_answer && self.is_plain_text(reply)) => {
+                return Move::Fail(ReplyError::Truncated(reply.text.clone()));
             }
-            Finish::Length if !(self.allows_truncated && is_plain_text) => {
-                let advice = if is_plain_text { ", or accept such a text with `allow_truncated`" } else { "" };
-                return Move::Fail(format!("the reply was cut off at the token limit; raise `max_tokens`{advice}"));
-            }
-            Finish::Filtered => return Move::Fail("the provider's content filter stopped the reply".into()),
-            Finish::Refused => return Move::Fail(format!("the model refused: {}", excerpt(&reply.text, 500))),
+            Finish::Filtered => return Move::Fail(ReplyError::Filtered),
+            Finish::Refused => return Move::Fail(ReplyError::Refused(reply.text.clone())),
             Finish::Stop | Finish::Length => {}
         }
         if !reply.tool_calls.is_empty() && !self.request.tools.is_empty() {
             let may_go_on =
                 used.tool_rounds < self.max_tool_rounds || reply.tool_calls.iter().all(|call| self.is_handoff(call));
-            let limit = self.max_tool_rounds;
-            return if may_go_on {
-                Move::CallTools
-            } else {
-                Move::Fail(format!("the model still calls tools after `max_tool_iterations` ({limit}) rounds"))
-            };
+            return if may_go_on { Move::CallTools } else { Move::Fail(ReplyError::ToolLimit(self.max_tool_rounds)) };
         }
         let max_repairs = if reply.invalid.is_some() { REPAIRS } else { self.max_repairs };
         match reply.invalid.clone().map_or_else(|| read(&reply.text), Err) {
             Ok(answer) => Move::Answer(answer),
             Err(reason) if used.repairs < max_repairs => Move::SendBack(reason),
-            Err(reason) if max_repairs == 0 => Move::Fail(reason),
-            Err(reason) => Move::Fail(format!(
-                "the reply is still invalid after {} tries: {reason}\nIt was: {}",
-                used.repairs + 1,
-                excerpt(&reply.text, 500)
-            )),
+            Err(reason) => {
+                Move::Fail(ReplyError::Invalid { reason, text: reply.text.clone(), tries: used.repairs + 1 })
+            }
         }
+    }
+
+    fn is_plain_text(&self, reply: &Reply) -> bool {
+        reply.tool_calls.is_empty() && self.request.schema.is_none()
+    }
+
+    /// The node's failure, with advice on the settings that would have avoided it.
+    fn failure(&self, error: ReplyError, reply: &Reply) -> Stop {
+        let message = match &error {
+            ReplyError::Truncated(text) if text.trim().is_empty() && reply.tool_calls.is_empty() => format!(
+                "{error} before its answer began; thinking counts against it too, so raise `max_tokens` or lower `effort`"
+            ),
+            ReplyError::Truncated(_) if self.is_plain_text(reply) => {
+                format!("{error}; raise `max_tokens`, or accept such a text with `allow_truncated`")
+            }
+            ReplyError::Truncated(_) => format!("{error}; raise `max_tokens`"),
+            _ => error.to_string(),
+        };
+        Stop::Failed(FailureKind::Model.failure(message).caused_by(error))
     }
 }
 

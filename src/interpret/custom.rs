@@ -9,7 +9,7 @@ use futures::{StreamExt, select_biased};
 
 use super::recovery::{Caught, FailureScope};
 use super::scope::{Chain, Frame, Scope};
-use super::{FailureKind, NodeResult, Stop, agent, step};
+use super::{Failure, NodeResult, Stop, agent, step};
 use crate::check::tree::Custom;
 use crate::data::{Data, Digest, Schema};
 use crate::flow::{self, Segment};
@@ -17,13 +17,13 @@ use crate::model::{Message, Role};
 use crate::registry::{CustomCommand, CustomNode, CustomRequest};
 
 pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
-    let (sender, mut orders) = mpsc::unbounded();
+    let (sender, mut requests) = mpsc::unbounded();
     let mut body = futures::FutureExt::fuse((custom.body)(CustomNode {
         node: custom.node.clone(),
         argument: scope.argument(custom.argument.as_ref())?,
         previous: scope.previous.clone(),
         context: scope.entries().iter().map(|entry| entry.value.clone()).collect(),
-        orders: sender,
+        requests: sender,
     }));
     // Each nested flow, and last the model, has its own count, so that their paths do not depend on one another's timing.
     let mut counts = vec![0; custom.nested.len() + 1];
@@ -34,19 +34,20 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
         select_biased! {
             result = body => return match result {
                 Ok(value) => failures.drain(..).try_for_each(|caught| caught.handle(scope).map(drop)).map(|()| value.into()),
-                Err(message) => {
-                    let passed_on = failures.into_iter().map(Caught::unhandled).find(|failure| failure.message == message);
-                    Err(Stop::Failed(passed_on.unwrap_or_else(|| FailureKind::Function.failure(message))))
+                Err(error) => {
+                    let own = Failure::of_function(error);
+                    let passed_on = failures.into_iter().map(Caught::unhandled).find(|failure| failure.message == own.message);
+                    Err(Stop::Failed(passed_on.unwrap_or(own)))
                 }
             },
-            order = orders.select_next_some() => {
+            request = requests.select_next_some() => {
                 failures.drain(..).try_for_each(|caught| caught.handle(scope).map(drop))?;
-                let CustomRequest { command, mut result } = order;
+                let CustomRequest { command, mut result } = request;
                 let count = &mut counts[if let CustomCommand::Run { index, .. } = command { index } else { custom.nested.len() }];
                 *count += 1;
                 let number = *count;
                 commands.push(async move {
-                    let outcome = match select(pin!(carry_out(custom, &command, number, scope)), result.cancellation()).await {
+                    let outcome = match select(pin!(perform(custom, &command, number, scope)), result.cancellation()).await {
                         Either::Left((outcome, _)) => Some(outcome),
                         Either::Right(_) => None,
                     };
@@ -75,7 +76,7 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
     }
 }
 
-async fn carry_out(
+async fn perform(
     custom: &Custom,
     command: &CustomCommand,
     number: usize,

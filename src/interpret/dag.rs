@@ -17,7 +17,7 @@ type Settled = (Option<Data>, Writes);
 
 pub(super) async fn run(dag: &Dag, scope: Scope<'_>) -> NodeResult {
     let tasks = &dag.tasks;
-    let width = dag.concurrency.as_ref().map_or(Ok(tasks.len()), |most| scope.count(most))?;
+    let width = dag.concurrency.as_ref().map_or(Ok(tasks.len()), |max| scope.count(max))?;
     let inside = fan_out::widened(scope, tasks.len(), width);
     let mut waiting: Vec<_> = tasks.iter().map(|task| task.dependencies.len()).collect();
     let mut ready: VecDeque<_> = (0..tasks.len()).filter(|index| waiting[*index] == 0).collect();

@@ -89,7 +89,7 @@ pub(super) fn join(results: Vec<(Option<Data>, Writes)>, scope: Scope<'_>) -> No
 
 pub(super) async fn parallel(parallel: &Parallel, scope: Scope<'_>) -> NodeResult {
     let count = parallel.branches.len();
-    let width = parallel.concurrency.as_ref().map_or(Ok(count), |most| scope.count(most))?;
+    let width = parallel.concurrency.as_ref().map_or(Ok(count), |max| scope.count(max))?;
     let inside = widened(scope, count, width);
     let results = all(count, width, |index| async move {
         let fork = scope.state.map(State::fork);

@@ -6,7 +6,7 @@ use super::scope::{Chain, ContextEntry, Frame, Scope};
 use super::state::{State, Writes};
 use super::{NodeResult, Stop, fan_out, judge};
 use crate::check::tree::{ForEach, Items};
-use crate::data::{Data, described, set_apart};
+use crate::data::{Data, described, standalone_json};
 use crate::flow::Segment;
 
 pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> NodeResult {
@@ -75,7 +75,7 @@ async fn items(items: &Items, scope: Scope<'_>) -> NodeResult {
 fn as_list(value: &Data) -> Option<Data> {
     let Some(text) = value.as_str() else { return value.is_array().then(|| value.clone()) };
     let fenced = || {
-        let mut lists = set_apart(text).filter(Value::is_array);
+        let mut lists = standalone_json(text).filter(Value::is_array);
         lists.next().filter(|_| lists.next().is_none())
     };
     serde_json::from_str(text).ok().or_else(fenced).filter(Value::is_array).map(Data::from)

@@ -102,15 +102,15 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> NodeResult {
     let scope = Scope { state: own.as_ref().or(scope.state), ..scope };
     // A graph that runs again starts with none of its nodes' values.
     graph.nodes.iter().filter_map(|(step, _)| step.slot).for_each(|slot| _ = scope.frames.head.lock().remove(&slot));
-    let most = scope.count(&graph.max_steps)?;
+    let max = scope.count(&graph.max_steps)?;
     let (mut history, mut previous) = (GraphHistory::default(), None::<Data>);
     let (mut current, mut before, mut unattended) = (graph.start, None, 0);
     for number in 1.. {
         let (node, route) = &graph.nodes[current];
         let speaker = node.site.name.as_deref().unwrap_or_default();
-        if unattended == most {
+        if unattended == max {
             return Err(
-                FailureKind::Exhausted.stop(format!("it reached `max_steps` ({most}), with `{speaker}` still to run"))
+                FailureKind::Exhausted.stop(format!("it reached `max_steps` ({max}), with `{speaker}` still to run"))
             );
         }
         let handoffs = if let Route::Choice(choice) = route { &choice.handoffs[..] } else { &[] };

@@ -20,6 +20,7 @@ mod plan;
 mod prompt;
 mod question;
 mod recovery;
+mod reply_error;
 mod scope;
 mod state;
 mod step;
@@ -35,6 +36,7 @@ pub(crate) use effect::{Cap, Chat, Handled, Host, Invocation, Observer, ReplyDis
 pub use event::{Event, Outcome, Step, StepId, ToolUse};
 pub(crate) use question::Answered;
 pub use question::{Answer, Question, QuestionKind};
+pub use reply_error::ReplyError;
 pub(crate) use step::interpret;
 pub(crate) use stop::Stop;
 pub use stop::{Failure, FailureKind};

@@ -11,7 +11,7 @@ use crate::data::text::{count, excerpt};
 use crate::flow::Segment;
 
 pub(super) async fn run(optimize: &Optimize, scope: Scope<'_>) -> NodeResult {
-    let most = scope.count(&optimize.max_attempts)?;
+    let max = scope.count(&optimize.max_attempts)?;
     let mut last = Attempt::new(0, &Value::Null, None, false);
     for number in 1.. {
         let path = scope.path.join(Segment::Turn("attempt", number));
@@ -21,11 +21,11 @@ pub(super) async fn run(optimize: &Optimize, scope: Scope<'_>) -> NodeResult {
         let attempts = Chain { head: Attempt { is_feedback: false, ..attempts.head }, tail: scope.attempts };
         let inside = Scope { attempts: Some(&attempts), ..scope.at(&path) };
         let Verdict { decision: passed, reason } = assess(&optimize.judge, &value, inside).await?;
-        if passed || number == most && optimize.yields_last {
+        if passed || number == max && optimize.yields_last {
             return Ok(value);
         }
-        if number == most {
-            let (attempts, shown) = (count(most as u64, "attempt"), value.to_string());
+        if number == max {
+            let (attempts, shown) = (count(max as u64, "attempt"), value.to_string());
             let message = format!("none of {attempts} passed: {reason}\nThe last was: {}", excerpt(&shown, 2000));
             return Err(FailureKind::Exhausted.stop(message));
         }

@@ -1,10 +1,13 @@
 //! The four ways in which a node stops without a value.
 
+use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Question, StepId};
+use crate::registry::BoxError;
 use crate::source::{Diagnostic, Place};
 
 /// `retry`, `fallback`, `collect`, `bestOf` and the tool loop catch only [`Stop::Failed`].
@@ -32,6 +35,9 @@ pub struct Failure {
     /// The innermost node that it stopped.
     #[serde(skip)]
     pub step: Option<StepId>,
+    /// Boxed twice, so that a `Failure` grows by one word.
+    #[serde(skip)]
+    source: Option<Arc<BoxError>>,
 }
 
 /// What kind of thing went wrong.
@@ -67,7 +73,7 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub(crate) fn failure(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into(), step: None }
+        Failure { kind: self, message: message.into(), step: None, source: None }
     }
 
     pub(crate) fn stop(self, message: impl Into<String>) -> Stop {
@@ -92,6 +98,25 @@ impl Stop {
 }
 
 impl Failure {
+    /// The error of type `E` that caused this, searching the whole chain of [sources](Error::source).
+    ///
+    /// A call that got no reply has a [`ModelError`](crate::model::ModelError), and an unusable reply a
+    /// [`ReplyError`](super::ReplyError). A Rust function's or a custom agent's error is kept as it was returned.
+    /// A failure that was read from a journal or a recording, or that came from a Temporal worker, has no source.
+    pub fn cause<E: Error + 'static>(&self) -> Option<&E> {
+        sources(self).skip(1).find_map(|error| error.downcast_ref())
+    }
+
+    pub(crate) fn caused_by(self, source: impl Into<BoxError>) -> Self {
+        Self { source: Some(Arc::new(source.into())), ..self }
+    }
+
+    /// The failure of a function that returned `error`. Its message is that of the error and of each of its sources.
+    pub(crate) fn of_function(error: BoxError) -> Self {
+        let message = sources(&*error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        FailureKind::Function.failure(message).caused_by(error)
+    }
+
     pub(crate) fn cancelled() -> Self {
         FailureKind::Cancelled.failure("the run was cancelled")
     }
@@ -119,4 +144,13 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+impl Error for Failure {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&***self.source.as_ref()?)
+    }
+}
+
+/// `error`, and then each error beneath it.
+fn sources<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
+}

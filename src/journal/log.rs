@@ -106,7 +106,7 @@ impl Journal {
     pub fn flush(&self) {
         let mut tail = self.tail.lock();
         if tail.failure.is_none() {
-            self.hand_over(&mut tail);
+            self.write_pending(&mut tail);
         }
     }
 
@@ -138,13 +138,13 @@ impl Journal {
         if tail.failure.is_none() {
             tail.push(record);
             if tail.pending.len() > max_pending {
-                self.hand_over(&mut tail);
+                self.write_pending(&mut tail);
             }
         }
         tail.failure.as_ref().map_or(Ok(()), |cause| Err(self.fatal(cause)))
     }
 
-    fn hand_over(&self, tail: &mut Tail) {
+    fn write_pending(&self, tail: &mut Tail) {
         let Some(mut file) = self.file.as_deref() else { return };
         match file.write_all(&tail.pending) {
             Ok(()) => tail.written += tail.pending.len() as u64,
@@ -156,7 +156,7 @@ impl Journal {
 
     fn fatal(&self, cause: &str) -> Stop {
         let message = format!(
-            "cannot write the journal {}: {cause}\nAll that it held is intact, so the run can be resumed once this is mended.",
+            "cannot write the journal {}: {cause}\nAll that it held is intact, so the run can be resumed once this is fixed.",
             self.path.display()
         );
         Stop::Fatal(FailureKind::Journal.failure(message))

@@ -28,7 +28,7 @@ pub(crate) struct JournalState {
     pub raised: BTreeMap<String, Budget>,
     pub calls_sent: u64,
     /// The stored effects, by batch row, or under `None` for a single run. A row's are dropped once it succeeds.
-    pub histories: HashMap<Option<usize>, StoredEffects>,
+    pub stored_effects: HashMap<Option<usize>, StoredEffects>,
     /// By row number, the file offset of the row's `Row` record, or 0 if it has not succeeded.
     pub rows: Vec<u64>,
     /// The digest of the input of each row that has begun and not succeeded.
@@ -59,7 +59,7 @@ impl JournalState {
     /// Reads every record, showing each to `visit` first.
     pub fn read(reader: &mut Reader, mut visit: impl FnMut(&Record<'_>)) -> Result<Self, String> {
         let Opening { format, setup, .. } = reader.opening()?;
-        let (ending, error, waiting, answered, usage, spent, raised, calls_sent, histories, rows, begun) =
+        let (ending, error, waiting, answered, usage, spent, raised, calls_sent, stored_effects, rows, begun) =
             Default::default();
         let mut journal_state = Self {
             format,
@@ -72,7 +72,7 @@ impl JournalState {
             spent,
             raised,
             calls_sent,
-            histories,
+            stored_effects,
             rows,
             begun,
         };
@@ -103,7 +103,7 @@ impl JournalState {
     }
 
     pub fn history(&mut self, path: &str) -> &mut StoredEffects {
-        self.histories.entry(row_of(path)).or_default()
+        self.stored_effects.entry(row_of(path)).or_default()
     }
 
     /// Applies records that were written after the journal was read.
@@ -114,7 +114,7 @@ impl JournalState {
 
     /// Reads the journal again, this time keeping the stored effects of the rows that have succeeded too.
     pub fn recall_every_row(&mut self, reader: &mut Reader) -> Result<(), String> {
-        self.histories.clear();
+        self.stored_effects.clear();
         Self::read(reader, |record| {
             if !matches!(record, Record::Row(_)) {
                 self.add(record.clone(), 0);
@@ -166,7 +166,7 @@ impl JournalState {
                 self.begun.remove(&row.number);
                 self.rows.resize(self.rows.len().max(row.number + 1), 0);
                 self.rows[row.number] = offset;
-                self.histories.remove(&Some(row.number));
+                self.stored_effects.remove(&Some(row.number));
                 remove_row(&mut self.spent, row.number);
             }
             Record::Stopped { waiting, error, kind } => {
@@ -178,7 +178,7 @@ impl JournalState {
                     let is_final = |(kind, answered): &(QuestionKind, Answered)| {
                         *kind != QuestionKind::Approval && matches!(answered.answer, Answer::Reject(_))
                     };
-                    self.histories
+                    self.stored_effects
                         .values_mut()
                         .for_each(|history| history.answers.retain(|_, answer| !is_final(answer)));
                 }

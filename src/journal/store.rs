@@ -205,7 +205,7 @@ impl Store {
         let is_plain = id.chars().all(|character| character.is_alphanumeric() || "-_.".contains(character));
         if !is_plain || !(1..=200).contains(&id.len()) || id.starts_with(['.', '-']) {
             return Err(format!(
-                "`{}` is no run id: one has up to 200 letters, digits, `-`, `_` and `.`",
+                "`{}` is not a valid run id: use up to 200 letters, digits, `-`, `_` and `.`, and do not start with `.` or `-`",
                 crate::data::text::excerpt(id, 80)
             ));
         }

@@ -7,7 +7,7 @@ use super::Loader;
 use super::fields::{Fields, given, keys_of};
 use crate::data::text::nearest;
 use crate::flow::{
-    self, Agent, Ask, BestOf, Branch, Call, Dag, Document, Flow, ForEach, Graph, Input, Layout, Literal, Meta, OneOf,
+    Agent, Ask, BestOf, Branch, Call, Dag, Document, Flow, ForEach, Graph, Input, Kind, Layout, Literal, Meta, OneOf,
     OneOrMany, Optimize, Parallel, Plan, Retry, Role, Sequence, Task, Use, Vertex, Wrappers,
 };
 use crate::limits::{NODE_DEPTH, with_stack};
@@ -86,23 +86,23 @@ impl Loader<'_> {
 
     fn kind(&mut self, agent: String, mut fields: Fields) -> Flow {
         let f = &mut fields;
-        match flow::kind_named(&agent).unwrap_or("llm") {
-            "value" => {
+        match Kind::named(&agent).unwrap_or(Kind::Llm) {
+            Kind::Value => {
                 let with = self.required(f, "with").map(|tree| self.value(tree)).unwrap_or_default();
                 Literal { with, ..self.rest(fields) }.into()
             }
-            "ask" => self.rest::<Ask>(fields).into(),
-            "sequence" => Sequence { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
-            "parallel" => Parallel { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
-            "oneOf" => OneOf { input: self.branches(f), ..self.rest(fields) }.into(),
-            "optimize" => {
+            Kind::Ask => self.rest::<Ask>(fields).into(),
+            Kind::Sequence => Sequence { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
+            Kind::Parallel => Parallel { input: self.children(f, Self::node), ..self.rest(fields) }.into(),
+            Kind::OneOf => OneOf { input: self.branches(f), ..self.rest(fields) }.into(),
+            Kind::Optimize => {
                 Optimize { input: self.child(f), judge: self.optional(f, "judge"), ..self.rest(fields) }.into()
             }
-            "bestOf" => {
+            Kind::BestOf => {
                 let input = self.required(f, "input").map(|tree| self.one_or_many(tree)).unwrap_or_default();
                 BestOf { input, judge: self.optional(f, "judge"), ..self.rest(fields) }.into()
             }
-            "forEach" => {
+            Kind::ForEach => {
                 if !f.has("item") {
                     f.entries
                         .iter_mut()
@@ -111,20 +111,20 @@ impl Loader<'_> {
                 }
                 ForEach { input: self.child(f), ..self.rest(fields) }.into()
             }
-            "dag" => Dag { input: self.children(f, Self::task), ..self.rest(fields) }.into(),
-            "graph" => self.graph(Layout::Graph, fields),
-            "supervisor" => self.graph(Layout::Supervisor, fields),
-            "swarm" => self.graph(Layout::Swarm, fields),
-            "use" => {
+            Kind::Dag => Dag { input: self.children(f, Self::task), ..self.rest(fields) }.into(),
+            Kind::Graph => self.graph(Layout::Graph, fields),
+            Kind::Supervisor => self.graph(Layout::Supervisor, fields),
+            Kind::Swarm => self.graph(Layout::Swarm, fields),
+            Kind::Use => {
                 Use { with: self.with(f), agents: self.table(f, "agents", Self::role), ..self.rest(fields) }.into()
             }
-            "plan" => self.rest::<Plan>(fields).into(),
-            "wrapped" => {
+            Kind::Plan => self.rest::<Plan>(fields).into(),
+            Kind::Wrapped => {
                 let inner = self.child(f);
                 self.rest::<Meta>(fields);
                 inner
             }
-            _ => self.call(agent, fields).into(),
+            Kind::Llm => self.call(agent, fields).into(),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::flow::ProviderSpec;
 /// The learnt limit is a number of requests in this time.
 const WINDOW: Duration = Duration::from_secs(1);
 /// The default limit on requests in flight. It stays well below the usual limit of 1,024 open files for a process.
-const USUAL_CONCURRENCY: u64 = 512;
+const DEFAULT_CONCURRENCY: u64 = 512;
 
 /// Decides when each request to one endpoint may start.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(crate) struct Limiter {
 struct State {
     limits: ProviderSpec,
     /// No request starts before this time.
-    closed_until: Option<Instant>,
+    paused_until: Option<Instant>,
     in_flight: u64,
     answered: u64,
     window: Window,
@@ -79,9 +79,9 @@ impl Limiter {
     }
 
     /// Holds back all new requests for `wait`, because the endpoint has said that its rate limit is used up.
-    pub(super) fn close_for(&self, wait: Duration) {
+    pub(super) fn pause_for(&self, wait: Duration) {
         let mut state = self.state.lock();
-        state.closed_until = state.closed_until.max(Some(Instant::now() + wait));
+        state.paused_until = state.paused_until.max(Some(Instant::now() + wait));
     }
 
     /// How many requests the endpoint has answered. While this grows, a rate-limited request is only losing to other
@@ -94,26 +94,26 @@ impl Limiter {
 impl State {
     /// Admits a request, or returns the time to wait until. `Err(None)` means to wait until another request ends.
     fn admit(&mut self, now: Instant, tokens: u64) -> Result<(), Option<Instant>> {
-        if self.closed_until.is_some_and(|time| now < time) {
-            return Err(self.closed_until);
+        if self.paused_until.is_some_and(|time| now < time) {
+            return Err(self.paused_until);
         }
-        if self.in_flight >= self.limits.concurrency.unwrap_or(USUAL_CONCURRENCY) {
+        if self.in_flight >= self.limits.concurrency.unwrap_or(DEFAULT_CONCURRENCY) {
             return Err(None);
         }
         let window_end = self.window.start.map_or(now, |start| start + WINDOW);
         if now >= window_end {
             self.learn();
             self.window = Window { start: Some(now), ..Window::default() };
-        } else if self.allowance.is_some_and(|most| self.window.sent >= most) {
+        } else if self.allowance.is_some_and(|max| self.window.sent >= max) {
             return Err(Some(window_end));
         }
         self.window.sent += 1;
         self.in_flight += 1;
         let shares = [
-            self.limits.requests_per_minute.map(|most| 1.0 / most),
-            self.limits.tokens_per_minute.map(|most| (tokens as f64 / most).min(1.0)),
+            self.limits.requests_per_minute.map(|max| 1.0 / max),
+            self.limits.tokens_per_minute.map(|max| (tokens as f64 / max).min(1.0)),
         ];
-        self.closed_until =
+        self.paused_until =
             shares.into_iter().flatten().reduce(f64::max).map(|share| now + Duration::from_secs(60).mul_f64(share));
         Ok(())
     }
@@ -133,20 +133,20 @@ impl State {
 }
 
 impl Permit<'_> {
-    /// Records that the request was answered. `unforeseen` is how many tokens it used beyond its estimate, which delays
+    /// Records that the request was answered. `extra_tokens` is how many tokens it used beyond its estimate, which delays
     /// later requests under a limit on tokens.
-    pub fn answered(self, unforeseen: u64) {
+    pub fn answered(self, extra_tokens: u64) {
         let mut state = self.0.state.lock();
         state.answered += 1;
-        if let Some(most) = state.limits.tokens_per_minute {
-            let debt = Duration::from_secs(60).mul_f64((unforeseen as f64 / most).min(1.0));
-            state.closed_until = Some(state.closed_until.unwrap_or_else(Instant::now) + debt);
+        if let Some(max) = state.limits.tokens_per_minute {
+            let debt = Duration::from_secs(60).mul_f64((extra_tokens as f64 / max).min(1.0));
+            state.paused_until = Some(state.paused_until.unwrap_or_else(Instant::now) + debt);
         }
     }
 
     /// Records that the request got a rate-limit error, and holds back all new requests for `wait`.
     pub fn refused(self, wait: Duration) {
-        self.0.close_for(wait);
+        self.0.pause_for(wait);
         self.0.state.lock().window.refused += 1;
     }
 }

@@ -44,7 +44,7 @@ pub(crate) struct OutputLimits {
     /// The highest that the server is sure to accept.
     pub usual: u64,
     /// The most that the model can write, if that is known.
-    pub most: Option<u64>,
+    pub max: Option<u64>,
 }
 
 impl Route {
@@ -109,7 +109,7 @@ impl Router<'_> {
         let (spec, facts) =
             (self.providers.get(prefix), self.catalog.get(&format!("{prefix}/{model}")).unwrap_or_default());
         let pricing = self.pricing(name, provider, &facts);
-        let mut output_limits = OutputLimits { least: 1, usual: provider.usual_limit, most: facts.max_output };
+        let mut output_limits = OutputLimits { least: 1, usual: provider.usual_limit, max: facts.max_output };
         let (answerer, limiter, address): (Arc<dyn Model>, _, _) = match self.backend.or(self.backends.get(prefix)) {
             Some(Backend { model, limiters }) => {
                 let limiter = limiters.lock().entry(prefix.into()).or_default().clone();

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::builtin::{Builtin, BuiltinUse};
-use super::function::Closure;
+use super::function::{BoxError, Closure};
 use super::{Command, FunctionRuntime, Launch};
 use crate::data::{Data, Schema};
 use crate::flow::McpServer;
@@ -77,9 +77,10 @@ impl Callee {
     }
 
     /// `is_approved` says that a person has approved this very argument.
-    pub async fn call(&self, argument: &Data, is_approved: bool, runtime: &FunctionRuntime) -> Result<Value, String> {
+    pub async fn call(&self, argument: &Data, is_approved: bool, runtime: &FunctionRuntime) -> Result<Value, BoxError> {
         match &self.body {
             Body::Closure(closure) => closure(argument.clone()).await,
+            // Boxed, so that a closure's call does not carry the state of every other kind of function.
             _ => Box::pin(self.call_outside(argument, is_approved, runtime)).await,
         }
     }
@@ -89,9 +90,9 @@ impl Callee {
         argument: &Data,
         is_approved: bool,
         runtime: &FunctionRuntime,
-    ) -> Result<Value, String> {
+    ) -> Result<Value, BoxError> {
         let mut result = match &self.body {
-            Body::Closure(closure) => closure(argument.clone()).await,
+            Body::Closure(closure) => return closure(argument.clone()).await,
             Body::Command(command) => command.run(argument, runtime).await,
             Body::Verdict(command) => command.judge(argument, runtime).await,
             Body::Python { file, name, launch } => super::python::call(file, name, launch, argument, runtime).await,
@@ -103,7 +104,7 @@ impl Callee {
             Ok(value) => runtime.secrets.redact_all(value),
             Err(message) => runtime.secrets.redact(message),
         }
-        self.conform(result?)
+        Ok(self.conform(result?)?)
     }
 
     /// A result as its `output_schema` wants it.

@@ -59,8 +59,8 @@ impl Command {
     pub(super) async fn run(&self, argument: &Data, runtime: &FunctionRuntime) -> Result<Value, String> {
         let Output { status, mut stdout, stderr } = self.output(argument, runtime).await?;
         if !status.success() {
-            let last_words = if stderr.is_empty() { tail(&stdout) } else { &stderr };
-            return Err(format!("{status}\n{last_words}").trim_end().into());
+            let output_tail = if stderr.is_empty() { tail(&stdout) } else { &stderr };
+            return Err(format!("{status}\n{output_tail}").trim_end().into());
         }
         stdout.truncate(stdout.strip_suffix("\r\n").or(stdout.strip_suffix('\n')).unwrap_or(&stdout).len());
         Ok(stdout.into())

@@ -8,11 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::function::{BoxError, contained, finish};
+use super::function::{BoxError, catch_panic, to_json};
 use crate::data::Data;
 use crate::flow::{Agent, Call, Flow, Input};
 
-pub(crate) type CustomAgent = Arc<dyn Fn(CustomNode) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+pub(crate) type CustomAgent = Arc<dyn Fn(CustomNode) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync>;
 
 pub(super) fn erase<R, F>(body: impl Fn(CustomNode) -> F + Send + Sync + 'static) -> CustomAgent
 where
@@ -22,7 +22,7 @@ where
     let body = Arc::new(body);
     Arc::new(move |node| {
         let body = body.clone();
-        contained(async move { finish(body(node).await) })
+        catch_panic(async move { to_json(body(node).await) })
     })
 }
 
@@ -40,7 +40,7 @@ pub struct CustomNode {
     pub previous: Data,
     /// The values that an agent in its place would be shown.
     pub context: Vec<Data>,
-    pub(crate) orders: mpsc::UnboundedSender<CustomRequest>,
+    pub(crate) requests: mpsc::UnboundedSender<CustomRequest>,
 }
 
 /// One of the flows in a custom agent's `input`.
@@ -82,13 +82,13 @@ impl CustomNode {
 
     /// As [`Self::chat`], with `settings` over the node's. No text of either is a template.
     pub async fn chat_as(&self, settings: Agent, prompt: impl Into<String>) -> Result<Data, BoxError> {
-        self.order(CustomCommand::Chat { prompt: prompt.into(), settings: settings.into() }).await
+        self.request(CustomCommand::Chat { prompt: prompt.into(), settings: settings.into() }).await
     }
 
-    async fn order(&self, command: CustomCommand) -> Result<Data, BoxError> {
+    async fn request(&self, command: CustomCommand) -> Result<Data, BoxError> {
         let (result, receiver) = oneshot::channel();
         // If the node has ended, the order is dropped and the receiver says so.
-        let _ = self.orders.unbounded_send(CustomRequest { command, result });
+        let _ = self.requests.unbounded_send(CustomRequest { command, result });
         Ok(receiver.await.map_err(|_| "the node has ended")??)
     }
 }
@@ -96,12 +96,12 @@ impl CustomNode {
 impl Nested<'_> {
     /// Runs it on what the custom agent's node sees. Dropping the future cancels it.
     pub async fn run(self) -> Result<Data, BoxError> {
-        self.parent.order(CustomCommand::Run { index: self.index, previous: None }).await
+        self.parent.request(CustomCommand::Run { index: self.index, previous: None }).await
     }
 
     /// Runs it as the step after one that yielded `previous`.
     pub async fn run_on(self, previous: impl Serialize) -> Result<Data, BoxError> {
         let previous = Some(serde_json::to_value(previous)?.into());
-        self.parent.order(CustomCommand::Run { index: self.index, previous }).await
+        self.parent.request(CustomCommand::Run { index: self.index, previous }).await
     }
 }

@@ -17,7 +17,7 @@ use crate::data::Data;
 /// Any error. `?` converts to it, and so does `"text".into()`.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(crate) type Closure = Arc<dyn Fn(Data) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+pub(crate) type Closure = Arc<dyn Fn(Data) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync>;
 
 /// A Rust function with its options. It serves as a node, a postprocessor or a tool.
 ///
@@ -33,11 +33,9 @@ impl Function {
         let body = Arc::new(body);
         Self::erased(Arc::new(move |argument| {
             let body = body.clone();
-            let task = tokio::task::spawn_blocking(move || finish(body(parse(&argument)?)));
+            let task = tokio::task::spawn_blocking(move || to_json(body(parse(&argument)?)));
             task.map(|joined| {
-                joined.unwrap_or_else(|error| {
-                    Err(error.try_into_panic().map_or_else(|error| error.to_string(), panicked))
-                })
+                joined.unwrap_or_else(|error| Err(error.try_into_panic().map_or_else(BoxError::from, panicked)))
             })
             .boxed()
         }))
@@ -53,9 +51,9 @@ impl Function {
         let body = Arc::new(body);
         Self::erased(Arc::new(move |argument| {
             let body = body.clone();
-            contained(async move {
+            catch_panic(async move {
                 let work = body(parse(&argument)?);
-                finish(work.await)
+                to_json(work.await)
             })
         }))
     }
@@ -140,23 +138,19 @@ fn parse<A: DeserializeOwned>(argument: &Data) -> Result<A, String> {
         .map_err(|error| format!("its argument does not fit: {}", crate::data::text::excerpt(&error.to_string(), 300)))
 }
 
-/// The result as JSON, or the error with its causes.
-pub(super) fn finish(result: Result<impl Serialize, BoxError>) -> Result<Value, String> {
-    let value = result.map_err(|error| {
-        let causes = std::iter::successors(Some(&*error as &dyn std::error::Error), |error| (*error).source());
-        causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-    })?;
-    serde_json::to_value(value).map_err(|error| format!("its result is not JSON: {error}"))
+/// A function's result as JSON.
+pub(super) fn to_json(result: Result<impl Serialize, BoxError>) -> Result<Value, BoxError> {
+    serde_json::to_value(result?).map_err(|error| format!("its result is not JSON: {error}").into())
 }
 
 /// `work`, with a panic as its error.
-pub(super) fn contained(
-    work: impl Future<Output = Result<Value, String>> + Send + 'static,
-) -> BoxFuture<'static, Result<Value, String>> {
+pub(super) fn catch_panic(
+    work: impl Future<Output = Result<Value, BoxError>> + Send + 'static,
+) -> BoxFuture<'static, Result<Value, BoxError>> {
     AssertUnwindSafe(work).catch_unwind().map(|caught| caught.unwrap_or_else(|panic| Err(panicked(panic)))).boxed()
 }
 
-fn panicked(panic: Box<dyn Any + Send>) -> String {
+fn panicked(panic: Box<dyn Any + Send>) -> BoxError {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    format!("it panicked: {}", message.unwrap_or("no message"))
+    format!("it panicked: {}", message.unwrap_or("no message")).into()
 }

@@ -32,6 +32,9 @@ use crate::flow::{Agent, Document, Price, ProviderSpec};
 use crate::model::{Backend, Catalog, Connections, Env, Model};
 use crate::source::{Diagnostic, Diagnostics, Source};
 
+/// The model's name in a request to a [backend](Registry::backend) when the flow names none.
+pub(crate) const UNNAMED_MODEL: &str = "default";
+
 /// The agents, functions and models that flows may name. Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Registry {
@@ -217,7 +220,7 @@ impl Registry {
     }
 
     pub(crate) fn model_choice(&self) -> ModelChoice {
-        let fallback = self.env.get("NESTFLOW_MODEL").or(self.backend.as_ref().map(|_| "default"));
+        let fallback = self.env.get("NESTFLOW_MODEL").or(self.backend.as_ref().map(|_| UNNAMED_MODEL));
         ModelChoice {
             model: self.model.clone(),
             is_format_1: self.is_format_1,

@@ -15,7 +15,7 @@ use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 /// How many bytes from the end of a process's output an error message quotes.
 pub const TAIL_BYTES: usize = 4000;
 /// How long to keep reading after the child exits. A daemon that it left behind may hold the pipes open for ever.
-const DRAIN: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The complete environment of child processes: this process's variables and those of `.env`, without provider keys.
 #[derive(Debug, Clone, Default)]
@@ -113,7 +113,7 @@ pub async fn finish(mut child: Child, input: &[u8]) -> Result<Output, String> {
                 Ok(_) => child.wait().await,
                 Err(error) => Err(error),
             },
-            status = child.wait() => match tokio::time::timeout(DRAIN, talk).await {
+            status = child.wait() => match tokio::time::timeout(DRAIN_TIMEOUT, talk).await {
                 Ok(Err(error)) => Err(error),
                 _ => status,
             },

@@ -9,7 +9,7 @@ use super::theme::{FAINT, INK, LINE, MUTED, PAPER};
 
 /// The SVG for one arrow. `arrival` and `departure` are used only by a loop: they are where it meets its parts' sides.
 pub(super) fn arrow(link: &Link, way: &ArrowPath, [arrival, departure]: [Point; 2]) -> String {
-    let ((first_x, top, _), (last_x, bottom, _)) = (way.stretches[0], way.stretches[way.stretches.len() - 1]);
+    let ((first_x, top, _), (last_x, bottom, _)) = (way.segments[0], way.segments[way.segments.len() - 1]);
     let (side, is_loop) = (way.side, way.side != 0.0);
     let (bend, head) = (6.0 * side, 7.0 * side);
     if top == bottom && !is_loop {
@@ -20,8 +20,8 @@ pub(super) fn arrow(link: &Link, way: &ArrowPath, [arrival, departure]: [Point; 
         true => format!("M{} {}H{}q{bend} 0 {bend} 6", arrival.0 + head, arrival.1, first_x - bend),
         false => format!("M{first_x} {top}"),
     };
-    let count = way.stretches.len() - usize::from(link.from == link.to);
-    for (index, pair) in way.stretches[..count].windows(2).enumerate() {
+    let count = way.segments.len() - usize::from(link.from == link.to);
+    for (index, pair) in way.segments[..count].windows(2).enumerate() {
         let ((x, _, mut from), (next_x, mut to, _)) = (pair[0], pair[1]);
         // Leave a straight piece at each end that has an arrowhead.
         from += if index == 0 && link.style == Style::Mutual { 7.0 } else { 0.0 };

@@ -3,8 +3,8 @@
 use crate::check::Checked;
 use crate::check::tree::{Condition, Count, Graph, Items, Judge, Node, Route, Step, Tools};
 use crate::limits::{REPAIRS, with_stack};
-use crate::registry::builtin::Builtin;
 use crate::registry::Callee;
+use crate::registry::builtin::Builtin;
 
 /// A count with no bound, because the data or a person decides it. Sums and products saturate to this value, except
 /// that zero times it is zero.
@@ -69,9 +69,22 @@ impl MaxCalls {
             Node::Confirm(inner, _) => Self { asks: true, ..Self::node(inner) },
             Node::Budget(inner, budget) => Self::node(inner).capped(budget.calls),
             // Every other kind of node runs each of its children at most once.
-            other => {
-                let parts = other.parts().into_iter().map(|(_, step)| step);
-                other.inner().map(Self::node).unwrap_or_default().and(Self::all(parts))
+            Node::Value(_)
+            | Node::Sequence(_)
+            | Node::Parallel(_)
+            | Node::Dag(_)
+            | Node::Use(_)
+            | Node::Role(_)
+            | Node::Context(..)
+            | Node::Timeout(..)
+            | Node::Fallback(..)
+            | Node::Postprocess(..)
+            | Node::Set(..)
+            | Node::If(..)
+            | Node::Input(..)
+            | Node::Wrapped(_) => {
+                let parts = node.parts().into_iter().map(|(_, step)| step);
+                node.inner().map(Self::node).unwrap_or_default().and(Self::all(parts))
             }
         })
     }
@@ -91,8 +104,8 @@ impl MaxCalls {
 
     fn graph(graph: &Graph) -> Self {
         let each: Vec<_> = graph.nodes.iter().map(|(step, _)| Self::step(step)).collect();
-        let dearest = each.iter().copied().fold(Self::default(), Self::or);
-        let by_steps = dearest.times(if dearest.asks { UNKNOWN } else { number(&graph.max_steps) });
+        let costliest = each.iter().copied().fold(Self::default(), Self::or);
+        let by_steps = costliest.times(if costliest.asks { UNKNOWN } else { number(&graph.max_steps) });
         let leads_on = |(index, (_, route)): (usize, &(Step, Route))| match route {
             Route::To(next) => next.is_none_or(|next| next > index),
             Route::Choice(choice) => choice.actions.values().flatten().all(|next| *next > index),

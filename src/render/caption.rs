@@ -42,11 +42,11 @@ impl Font {
         (ems * self.size * if self.is_bold { 1.1 } else { 1.0 }).ceil()
     }
 
-    /// Wraps `text` into at most `most` lines of `width`, ending with an ellipsis if it does not fit.
-    pub fn wrap(self, mut text: &str, width: f64, most: usize) -> Vec<String> {
+    /// Wraps `text` into at most `max` lines of `width`, ending with an ellipsis if it does not fit.
+    pub fn wrap(self, mut text: &str, width: f64, max: usize) -> Vec<String> {
         let mut lines = Vec::new();
-        while !text.is_empty() && lines.len() < most {
-            let is_last = lines.len() + 1 == most;
+        while !text.is_empty() && lines.len() < max {
+            let is_last = lines.len() + 1 == max;
             let room = width - if is_last { self.size } else { 0.0 };
             let ends = text.char_indices().map(|(end, _)| end).skip(1);
             let fitting = ends.take_while(|end| self.width(&text[..*end]) <= room).last();
@@ -86,9 +86,9 @@ pub(super) struct Caption {
 }
 
 impl Caption {
-    /// Lays out the caption of `figure` to fit the width `most`.
-    pub fn new(figure: &Figure, most: f64) -> Self {
-        let (hue, is_frame, room) = (figure.hue(), !figure.parts.is_empty(), most - 2.0 * PADDING);
+    /// Lays out the caption of `figure` to fit the width `max`.
+    pub fn new(figure: &Figure, max: f64) -> Self {
+        let (hue, is_frame, room) = (figure.hue(), !figure.parts.is_empty(), max - 2.0 * PADDING);
         let (top, icon) = (if is_frame { 5.0 } else { 8.0 }, figure.icon());
         let mut svg = format!(
             r#"<g class="icon" transform="translate({PADDING} {top})"><rect width="20" height="20" rx="5" fill="{}"/><path transform="translate(4 4)" d="{icon}" fill="none" stroke="{}" stroke-width="1.4"/></g>"#,
@@ -96,12 +96,12 @@ impl Caption {
             hue.strong
         ) + "\n";
         let mut caption = Self { svg: String::new(), width: 0.0, height: top + 20.0 };
-        let title = TITLE.fit(figure.title(), most - INDENT - PADDING);
+        let title = TITLE.fit(figure.title(), max - INDENT - PADDING);
         svg += &TITLE.text("title", &title, INDENT, top + 14.5, if is_frame { hue.strong } else { INK });
         caption.width = INDENT + TITLE.width(&title);
         let mut beside = |text: &str, font: Font| {
             let x = caption.width + 7.0;
-            let fits = x + font.width(text) <= most - PADDING;
+            let fits = x + font.width(text) <= max - PADDING;
             if fits && !text.is_empty() {
                 svg += &font.text("detail", text, x, top + 14.5, MUTED);
                 caption.width = x + font.width(text);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::data::text::{duration, inert};
+use crate::data::text::{duration, escape_controls};
 use crate::model::Usage;
 
 /// One node of a diagram, with the nodes and arrows inside it. Its texts are single lines of bounded length.
@@ -27,7 +27,7 @@ pub(crate) struct Figure {
 pub(super) enum Kind {
     Model,
     Function,
-    AskPerson,
+    Person,
     #[default]
     Value,
     Judge,
@@ -172,5 +172,6 @@ impl Visit {
 /// The start of `text` as one line, without terminal control characters or characters that XML forbids.
 pub(super) fn one_line(text: &str) -> String {
     let start = crate::data::text::excerpt(text.trim(), 160);
-    inert(&start.split_whitespace().collect::<Vec<_>>().join(" ")).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    escape_controls(&start.split_whitespace().collect::<Vec<_>>().join(" "))
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -27,7 +27,7 @@ pub(super) struct Layout {
     pub extent: Extent,
     /// The point at which arrows enter each part.
     pub parts: Vec<Point>,
-    pub ways: Vec<ArrowPath>,
+    pub arrow_paths: Vec<ArrowPath>,
 }
 
 /// The route of an arrow. It is listed from the top down, even if the arrow points up.
@@ -36,7 +36,7 @@ pub(super) struct ArrowPath {
     /// For a loop, which leads back up beside its parts: 1 if it runs on their right, -1 on their left. Otherwise 0.
     pub side: f64,
     /// The vertical segments, each as `(x, top, bottom)`. Curves join them.
-    pub stretches: Vec<(f64, f64, f64)>,
+    pub segments: Vec<(f64, f64, f64)>,
     /// The centre of its label.
     pub label: Point,
 }
@@ -56,7 +56,7 @@ pub(super) fn lay_out(
     let rows = ranks::rows(start, finish, &ends, |link| labels[link].0 > 0.0);
     *segments += ends.iter().map(|(from, to)| rows[*from].abs_diff(rows[*to])).sum::<usize>();
     if *segments > PICTURE_SEGMENTS {
-        return Err(format!("its arrows enter rows of nodes more than the limit of {PICTURE_SEGMENTS} times"));
+        return Err(format!("it needs more than the limit of {PICTURE_SEGMENTS} arrow segments"));
     }
 
     let mut heights = vec![0.0_f64; rows[finish] + 1];
@@ -64,7 +64,7 @@ pub(super) fn lay_out(
     let arrows = ends.iter().zip(links).zip(labels).map(|((&(from, to), link), &(label_width, height))| {
         let row = rows[from].min(rows[to]) + usize::from(from != to);
         heights[row] = heights[row].max(height);
-        Arrow { from, to, label_width, is_aside: link.style == Style::Dashed }
+        Arrow { from, to, label_width, is_secondary: link.style == Style::Dashed }
     });
     let (layers, routes) =
         routes::arrange(&[parts, &[Extent::default(); 2]].concat(), &rows, &arrows.collect::<Vec<_>>());
@@ -85,17 +85,17 @@ pub(super) fn lay_out(
     let tops: Vec<_> =
         heights.iter().zip(gaps).scan(0.0, |y, (height, gap)| Some(std::mem::replace(y, *y + height + gap))).collect();
 
-    let ways = routes.iter().map(|Route { cells, side }| {
+    let arrow_paths = routes.iter().map(|Route { cells, side }| {
         let stretch = |&(cell, offset): &(usize, f64)| {
             let row = layers.cells[cell].row;
             (x((cell, offset)), tops[row], tops[row] + heights[row])
         };
-        let mut stretches: Vec<_> = cells.iter().map(stretch).collect();
-        let (label_x, top, bottom) = stretches[1];
-        let last = stretches.len() - 1;
-        stretches[0].1 += parts.get(cells[0].0).map_or(0.0, |part| part.height);
-        stretches[last].2 = stretches[last].1;
-        ArrowPath { side: *side, stretches, label: (label_x, ((top + bottom) / 2.0).round()) }
+        let mut segments: Vec<_> = cells.iter().map(stretch).collect();
+        let (label_x, top, bottom) = segments[1];
+        let last = segments.len() - 1;
+        segments[0].1 += parts.get(cells[0].0).map_or(0.0, |part| part.height);
+        segments[last].2 = segments[last].1;
+        ArrowPath { side: *side, segments, label: (label_x, ((top + bottom) / 2.0).round()) }
     });
     let reach = |side: &dyn Fn(usize, &Cell) -> f64| {
         layers.cells.iter().enumerate().map(|(id, cell)| (side(id, cell) - MARGIN).ceil()).fold(0.0, f64::max)
@@ -104,6 +104,6 @@ pub(super) fn lay_out(
     Ok(Layout {
         extent: Extent { left, right, height: tops[rows[finish]] },
         parts: (0..start).map(|part| (x((part, 0.0)), tops[rows[part]])).collect(),
-        ways: ways.collect(),
+        arrow_paths: arrow_paths.collect(),
     })
 }

@@ -6,6 +6,7 @@ mod calls;
 mod caption;
 mod figure;
 mod layout;
+mod mermaid_dot;
 mod outline;
 #[cfg(feature = "pictures")]
 mod png;
@@ -13,7 +14,6 @@ mod svg;
 mod text;
 mod theme;
 mod visits;
-mod wiring;
 
 pub(crate) use calls::max_calls;
 pub(crate) use figure::Figure;

@@ -5,7 +5,7 @@ mod words;
 
 use super::figure::End::{Finish, Part, Start};
 use super::figure::{Figure, Kind, Link, Style, one_line};
-use crate::check::tree::{Condition, Dag, Judge, Node, Step};
+use crate::check::tree::{Condition, Dag, Judge, Node, Step, any_wrapper};
 use crate::limits::with_stack;
 use words::Words;
 
@@ -47,7 +47,7 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
     let (kind, links) = match node {
         Node::Agent(_) | Node::Plan(_) => (Kind::Model, vec![]),
         Node::Function(_) => (Kind::Function, vec![]),
-        Node::Ask(..) => (Kind::AskPerson, vec![]),
+        Node::Ask(..) => (Kind::Person, vec![]),
         Node::Sequence(_) => (Kind::Sequence, chain(parts.len())),
         Node::Parallel(_) | Node::ForEach(_) => (Kind::Concurrent, fan(parts.len())),
         Node::Custom(_) if parts.is_empty() => (Kind::Function, vec![]),
@@ -76,8 +76,9 @@ fn bare(node: &Node, mut figure: Figure, path: &str) -> Figure {
         }
         Node::Dag(dag) => (Kind::Dag, dependencies(dag)),
         Node::Graph(graph) => (Kind::Graph, graph::links(graph, &figure.agent, &mut parts)),
-        _ if figure.agent == "value" => (Kind::Value, vec![]),
-        _ => (Kind::Unknown, vec![]),
+        Node::Value(_) if figure.agent == "value" => (Kind::Value, vec![]),
+        // The checker leaves a null value in place of a node that has a mistake.
+        Node::Value(_) | any_wrapper!() => (Kind::Unknown, vec![]),
     };
     if figure.detail.is_empty() && kind != Kind::Unknown {
         figure.detail = one_line(&words::detail(node));

@@ -123,13 +123,14 @@ impl Figure {
         let labels: Vec<_> = self.links.iter().map(|link| BODY.wrap(&link.label, LABEL_WIDTH, 2)).collect();
         let sizes: Vec<_> = labels.iter().map(|lines| label_size(lines)).collect();
         let extents: Vec<_> = parts.iter().map(|part| part.extent).collect();
-        let Layout { extent, parts: places, ways } = lay_out(&extents, &self.links, &sizes, self.is_bare(), segments)?;
+        let Layout { extent, parts: places, arrow_paths } =
+            lay_out(&extents, &self.links, &sizes, self.is_bare(), segments)?;
         let port = |end, which: usize| {
             let End::Part(index) = end else { return Port::default() };
             let ((x, top), Port { left, right, y }) = (places[index], parts[index].ports[which]);
             Port { left: x + left, right: x + right, y: top + y }
         };
-        let mut arrows: Vec<_> = self.links.iter().zip(ways).zip(&labels).collect();
+        let mut arrows: Vec<_> = self.links.iter().zip(arrow_paths).zip(&labels).collect();
         // Draw the arrows that the run followed last, so that they are on top where arrows overlap.
         arrows.sort_by_key(|((link, _), _)| link.is_taken);
         let (mut svg, mut written) = (String::new(), String::new());

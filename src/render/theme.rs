@@ -36,7 +36,7 @@ impl Figure {
         match self.kind {
             Kind::Model => INDIGO,
             Kind::Function => TEAL,
-            Kind::AskPerson => AMBER,
+            Kind::Person => AMBER,
             Kind::Unknown => RED,
             Kind::Concurrent | Kind::Dag => BLUE,
             Kind::Choice | Kind::Judge => VIOLET,
@@ -60,7 +60,7 @@ impl Figure {
         match self.kind {
             Kind::Model => "M6 .5Q6.6 5.4 11.5 6Q6.6 6.6 6 11.5Q5.4 6.6 .5 6Q5.4 5.4 6 .5Z",
             Kind::Function => "M1.5 2.5L5 6L1.5 9.5M6.5 10H11",
-            Kind::AskPerson => "M8.3 3.3a2.3 2.3 0 1 0-4.6 0a2.3 2.3 0 1 0 4.6 0M1.5 11.3a4.5 3.8 0 0 1 9 0",
+            Kind::Person => "M8.3 3.3a2.3 2.3 0 1 0-4.6 0a2.3 2.3 0 1 0 4.6 0M1.5 11.3a4.5 3.8 0 0 1 9 0",
             Kind::Value => "M2 4H10M2 8H10",
             Kind::Judge => "M1.5 6.5L4.5 9.5L10.5 2.5",
             Kind::Unknown => "M3.5 3.5a2.5 2.5 0 1 1 3.5 2.3Q6 6.3 6 7.7M6 10.7V10.8",

@@ -30,13 +30,13 @@ struct Visits {
 }
 
 impl Visits {
-    fn add(&mut self, scene: &TraceEntry) {
-        let path = node_path(scene.path());
+    fn add(&mut self, entry: &TraceEntry) {
+        let path = node_path(entry.path());
         let mut ancestor = &path[..];
         while !ancestor.is_empty() && self.entered.insert(ancestor.into()) {
             ancestor = ancestor.rsplit_once('/').unwrap_or_default().0;
         }
-        match scene {
+        match entry {
             TraceEntry::Step(step) => {
                 let status = match step.outcome {
                     Outcome::Value(_) => Status::Succeeded,

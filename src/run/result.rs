@@ -138,6 +138,16 @@ impl Error {
         }
     }
 
+    /// Why a node failed, if that is what ended the run.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.run()?.failure.as_ref()
+    }
+
+    /// The error of type `E` that made the run fail. See [`Failure::cause`].
+    pub fn cause<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.failure()?.cause()
+    }
+
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid(Diagnostic::error(message).into())
     }

@@ -188,7 +188,7 @@ impl<'a> Session<'a> {
         self.journal_state
             .lock()
             .as_mut()
-            .and_then(|journal_state| journal_state.histories.remove(&row))
+            .and_then(|journal_state| journal_state.stored_effects.remove(&row))
             .unwrap_or_default()
     }
 

@@ -89,11 +89,11 @@ impl TraceEntry {
 impl Trace {
     /// Reads the run `id` of `store`. For a batch, the rows that succeeded are left out; `--out` has those.
     pub fn read(store: &Store, id: &str) -> Result<Self, String> {
-        Self::tell(store.reader(id)?, id, || store.unended(id))
+        Self::from_reader(store.reader(id)?, id, || store.unended(id))
     }
 
     /// Builds the trace from `reader`. `unended` gives the status if the journal has no ending.
-    pub fn tell(mut reader: Reader, id: &str, unended: impl FnOnce() -> Status) -> Result<Self, String> {
+    pub fn from_reader(mut reader: Reader, id: &str, unended: impl FnOnce() -> Status) -> Result<Self, String> {
         // Entries are keyed by path: a resumed run may repeat what failed, and the last attempt replaces the others.
         let (mut steps, mut effects) = (IndexMap::new(), HashMap::<_, HashMap<String, TraceEntry>>::new());
         let journal_state = JournalState::read(&mut reader, |record| match (record, TraceEntry::of(record)) {
@@ -104,7 +104,7 @@ impl Trace {
                 }
                 steps.insert(step.path.clone(), TraceEntry::Step(step));
             }
-            (_, Some(scene)) => _ = effects.entry(row_of(scene.path())).or_default().insert(scene.path().into(), scene),
+            (_, Some(entry)) => _ = effects.entry(row_of(entry.path())).or_default().insert(entry.path().into(), entry),
             (Record::Returned { path, outcome: returned, .. }, _) => {
                 if let Some(TraceEntry::Call { outcome, .. }) =
                     effects.entry(row_of(path)).or_default().get_mut(&**path)
@@ -147,9 +147,9 @@ impl Trace {
     /// The report, with the input and every line.
     pub fn to_json(&self) -> Value {
         let lines = self.lines.iter().map(|line| {
-            let mut scene = json!(line.item);
-            scene["depth"] = line.depth.into();
-            scene
+            let mut entry = json!(line.item);
+            entry["depth"] = line.depth.into();
+            entry
         });
         let mut report = self.report();
         (report["input"], report["tree"]) = (json!(self.journal_state.setup.input), lines.collect());

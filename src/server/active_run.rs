@@ -19,7 +19,7 @@ pub(super) struct ActiveRun {
     pub state: Mutex<State>,
     pub cancel: Notify,
     /// True once the run has stopped. Subscribers are also woken at every change of `state`.
-    pub has_landed: watch::Sender<bool>,
+    pub has_stopped: watch::Sender<bool>,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl ActiveRun {
 
     pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut self.state.lock());
-        self.has_landed.send_modify(|_| {});
+        self.has_stopped.send_modify(|_| {});
         result
     }
 
@@ -70,8 +70,8 @@ impl ActiveRun {
         self.state.lock().questions.values().cloned().collect()
     }
 
-    pub async fn landed(&self) {
-        let _ = self.has_landed.subscribe().wait_for(|has_landed| *has_landed).await;
+    pub async fn stopped(&self) {
+        let _ = self.has_stopped.subscribe().wait_for(|has_stopped| *has_stopped).await;
     }
 }
 

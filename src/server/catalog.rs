@@ -99,9 +99,10 @@ impl Catalog {
                 let help = help.map(|help| format!("; {help}")).unwrap_or_default();
                 Err(ApiError::missing(format!("there is no flow `{}`{help}", excerpt(name, 80))))
             }
-            files => {
-                Err(ApiError::invalid(format!("these files have one name, so rename all but one: {}", list(files))))
-            }
+            files => Err(ApiError::invalid(format!(
+                "these files define the same flow name, so rename all but one: {}",
+                list(files)
+            ))),
         }
     }
 
@@ -158,7 +159,7 @@ impl Catalog {
         let access = Access { write: vec![self.folder.clone()], ..Access::default() };
         access
             .writable(&self.folder, file)
-            .map_err(|_| ApiError::invalid(format!("`{file}` is no file of the served folder")))
+            .map_err(|_| ApiError::invalid(format!("`{file}` is not inside the served folder")))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::runner::{Place, Turn};
+use super::runner::{Place, RunLock};
 use super::{ApiError, Server};
 use crate::data::{Data, Digest};
 use crate::flow::Budget;
@@ -43,7 +43,7 @@ impl Server {
 
     /// The dollar cap that the server puts on a run: `serve --budget`, or the run's `own` cap if that is lower.
     fn capped(&self, own: Budget) -> Budget {
-        Budget { usd: self.max_usd.map(|most| own.usd.map_or(most, |own| own.min(most))), ..Budget::default() }
+        Budget { usd: self.max_usd.map(|max| own.usd.map_or(max, |own| own.min(max))), ..Budget::default() }
     }
 
     /// The run id for the idempotency key `key` of `flow`.
@@ -78,8 +78,15 @@ impl Server {
         }
         let (journal, journal_state) = self.reopen(id).await?;
         let (question, answer) = settle(&journal_state.waiting)?;
-        self.go_on(turn, Some(self.runner.place()?), journal, journal_state, vec![(Some(question.id), answer)], streams)
-            .await
+        self.resume_from(
+            turn,
+            Some(self.runner.place()?),
+            journal,
+            journal_state,
+            vec![(Some(question.id), answer)],
+            streams,
+        )
+        .await
     }
 
     /// Resumes a run that failed or was interrupted.
@@ -87,9 +94,9 @@ impl Server {
         let turn = self.runner.turn(id).await;
         let (journal, journal_state) = self.reopen(id).await?;
         if journal_state.ending.is_some_and(|ending| ending.status == Status::Succeeded) {
-            return Err(ApiError::conflict(format!("the run `{id}` has succeeded")));
+            return Err(ApiError::conflict(format!("the run `{id}` has succeeded, so there is nothing to resume")));
         }
-        self.go_on(turn, Some(self.runner.place()?), journal, journal_state, Vec::new(), streams).await
+        self.resume_from(turn, Some(self.runner.place()?), journal, journal_state, Vec::new(), streams).await
     }
 
     /// Cancels a run that is running or waiting. It ends as failed.
@@ -99,7 +106,7 @@ impl Server {
             active_run.state.lock().is_cancelled = true;
             active_run.cancel.notify_one();
             drop(turn);
-            active_run.landed().await;
+            active_run.stopped().await;
             return Ok(());
         }
         let (journal, journal_state) = self.reopen(id).await?;
@@ -128,13 +135,13 @@ impl Server {
                 // Another process may have resumed and ended the run since it was listed.
                 if journal_state.ending.is_none() {
                     // The run was accepted earlier, so it is resumed even if `--max-runs` has no room for it now.
-                    self.go_on(turn, self.runner.place().ok(), journal, journal_state, Vec::new(), false).await?;
+                    self.resume_from(turn, self.runner.place().ok(), journal, journal_state, Vec::new(), false).await?;
                     count += 1;
                 }
                 Ok::<_, ApiError>(())
             };
-            if let Err(fault) = resumed.await {
-                (self.warn)(&format!("cannot go on with the run {id}: {fault}"));
+            if let Err(error) = resumed.await {
+                (self.warn)(&format!("cannot go on with the run {id}: {error}"));
             }
         }
         Ok(count)
@@ -145,9 +152,9 @@ impl Server {
         self.blocking(move |server| server.store.reopen(&id).map_err(ApiError::conflict)).await
     }
 
-    async fn go_on(
+    async fn resume_from(
         self: &Arc<Self>,
-        turn: Turn,
+        turn: RunLock,
         place: Option<Place>,
         journal: Arc<Journal>,
         journal_state: JournalState,

@@ -53,9 +53,9 @@ impl From<Diagnostic> for ApiError {
     }
 }
 
-impl From<crate::Error> for ApiError {
-    fn from(error: crate::Error) -> Self {
-        if let crate::Error::Invalid(diagnostics) = error { diagnostics.into() } else { Self::internal(error) }
+impl From<crate::run::Error> for ApiError {
+    fn from(error: crate::run::Error) -> Self {
+        if let crate::run::Error::Invalid(diagnostics) = error { diagnostics.into() } else { Self::internal(error) }
     }
 }
 

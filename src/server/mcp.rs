@@ -55,7 +55,7 @@ impl ServerHandler for Tools {
         let arguments = request.arguments.unwrap_or_default();
         let trace = if request.name == RESULT {
             let run = arguments.get("run").and_then(Value::as_str).unwrap_or_default();
-            context.ct.run_until_cancelled(self.0.awaited(run, Duration::MAX)).await
+            context.ct.run_until_cancelled(self.0.wait_for_trace(run, Duration::MAX)).await
         } else {
             let flow = self.flows().await?.into_iter().find(|(name, _)| tool_name(name) == request.name);
             let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
@@ -63,14 +63,14 @@ impl ServerHandler for Tools {
             self.run(&name, ready, arguments, &context).await.transpose()
         };
         let trace = trace.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;
-        Ok(trace.map_or_else(|fault| failure(fault.message), |trace| result(&trace)).into())
+        Ok(trace.map_or_else(|error| failure(error.message), |trace| result(&trace)).into())
     }
 }
 
 impl Tools {
     async fn flows(&self) -> Result<Vec<(String, Result<Arc<Ready>, ApiError>)>, ErrorData> {
         let flows = self.0.blocking(|server| Ok(server.catalog.all())).await;
-        flows.map_err(|fault| ErrorData::internal_error(fault.message, None))
+        flows.map_err(|error| ErrorData::internal_error(error.message, None))
     }
 
     /// Runs the flow until it stops. Returns `None` if the client cancels the call, which cancels the run.
@@ -87,7 +87,7 @@ impl Tools {
         }
         let input = if takes_object { arguments.into() } else { arguments.remove("input").unwrap_or_default() };
         let id = self.0.start(name, input, None, false).await?;
-        match context.ct.run_until_cancelled(self.0.awaited(&id, Duration::MAX)).await {
+        match context.ct.run_until_cancelled(self.0.wait_for_trace(&id, Duration::MAX)).await {
             Some(trace) => trace.map(Some),
             None => self.0.cancel(&id).await.map(|()| None),
         }

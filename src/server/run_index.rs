@@ -90,11 +90,11 @@ impl Server {
     }
 
     /// Waits until the run stops or the timeout passes, and returns its trace.
-    pub(super) async fn awaited(self: &Arc<Self>, id: &str, task_timeout: Duration) -> Result<Trace, ApiError> {
+    pub(super) async fn wait_for_trace(self: &Arc<Self>, id: &str, timeout: Duration) -> Result<Trace, ApiError> {
         let stopped = async {
             loop {
                 match self.runner.active_run(id) {
-                    Some(active_run) => active_run.landed().await,
+                    Some(active_run) => active_run.stopped().await,
                     None if self.store.has(id) && self.store.unended(id) == Status::Running => {
                         tokio::time::sleep(POLL).await
                     }
@@ -102,8 +102,8 @@ impl Server {
                 }
             }
         };
-        if !task_timeout.is_zero() {
-            let _ = tokio::time::timeout(task_timeout, stopped).await;
+        if !timeout.is_zero() {
+            let _ = tokio::time::timeout(timeout, stopped).await;
         }
         let id = id.to_owned();
         self.blocking(move |server| server.trace(&id)).await

@@ -17,7 +17,7 @@ use crate::journal::JournalState;
 use crate::run::{Keep, Options, Session, Start};
 
 pub(super) struct Runner {
-    most: usize,
+    max: usize,
     places: Arc<Semaphore>,
     active_runs: Mutex<HashMap<String, Arc<ActiveRun>>>,
     /// Striped locks for run ids: each lock serves all the ids that hash to it.
@@ -29,24 +29,24 @@ pub(super) struct Runner {
 pub(super) type Place = OwnedSemaphorePermit;
 
 /// The lock on one run. While it is held, nothing else starts, answers or ends the run `id`.
-pub(super) struct Turn {
+pub(super) struct RunLock {
     id: String,
     _held: OwnedMutexGuard<()>,
 }
 
 impl Runner {
-    pub fn new(most: usize) -> Self {
-        let (places, turns) = (Semaphore::new(most).into(), std::array::from_fn(|_| Arc::default()));
-        Self { most, places, active_runs: Mutex::default(), turns, hasher: RandomState::new() }
+    pub fn new(max: usize) -> Self {
+        let (places, turns) = (Semaphore::new(max).into(), std::array::from_fn(|_| Arc::default()));
+        Self { max, places, active_runs: Mutex::default(), turns, hasher: RandomState::new() }
     }
 
     pub fn active_run(&self, id: &str) -> Option<Arc<ActiveRun>> {
         self.active_runs.lock().get(id).cloned()
     }
 
-    pub async fn turn(&self, id: &str) -> Turn {
+    pub async fn turn(&self, id: &str) -> RunLock {
         let lock = &self.turns[self.hasher.hash_one(id) as usize % self.turns.len()];
-        Turn { id: id.into(), _held: lock.clone().lock_owned().await }
+        RunLock { id: id.into(), _held: lock.clone().lock_owned().await }
     }
 
     pub fn place(&self) -> Result<Place, ApiError> {
@@ -54,7 +54,7 @@ impl Runner {
             TryAcquireError::Closed => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"),
             TryAcquireError::NoPermits => ApiError::new(
                 StatusCode::TOO_MANY_REQUESTS,
-                format!("the server is at its limit of {} runs in flight (--max-runs); try again soon", self.most),
+                format!("the server is at its limit of {} runs in flight (--max-runs); try again soon", self.max),
             ),
         })
     }
@@ -73,14 +73,14 @@ impl Server {
     pub async fn drain(&self) {
         self.runner.places.close();
         while let Some(active_run) = self.runner.any() {
-            active_run.landed().await;
+            active_run.stopped().await;
         }
     }
 
     /// Spawns the run's task, and returns once the run, with any answers, is journalled.
     pub(super) async fn launch(
         self: &Arc<Self>,
-        turn: Turn,
+        turn: RunLock,
         place: Option<Place>,
         ready: Arc<Ready>,
         options: Options,
@@ -91,14 +91,14 @@ impl Server {
         tokio::spawn(async move {
             let session = match Box::pin(task.open(&ready, options)).await {
                 Ok(session) => session,
-                Err(fault) => {
+                Err(error) => {
                     drop((task, turn));
-                    return drop(opened.send(Err(fault)));
+                    return drop(opened.send(Err(error)));
                 }
             };
             drop(turn);
             let _ = opened.send(Ok(()));
-            task.fly(&ready, session).await;
+            task.run_to_end(&ready, session).await;
         });
         has_opened.await.map_err(ApiError::internal)?
     }
@@ -133,7 +133,7 @@ impl RunTask {
         Ok(session.into())
     }
 
-    async fn fly<'a>(self, ready: &'a Ready, mut session: Box<Session<'a>>) {
+    async fn run_to_end<'a>(self, ready: &'a Ready, mut session: Box<Session<'a>>) {
         let turn = loop {
             let mut result = session.until_cancelled(session.interpret(session.input.clone(), None)).await;
             let turn = self.server.runner.turn(&self.id).await;
@@ -151,8 +151,8 @@ impl RunTask {
             drop(session);
             session = match Box::pin(self.reopen(ready)).await {
                 Ok(session) => session,
-                Err(fault) => {
-                    (self.server.warn)(&format!("cannot go on with the run {}: {fault}", self.id));
+                Err(error) => {
+                    (self.server.warn)(&format!("cannot go on with the run {}: {error}", self.id));
                     break turn;
                 }
             };
@@ -176,6 +176,6 @@ impl Drop for RunTask {
         // Release the journal's lock and the permit first, so that whoever sees the run stop can resume it at once.
         (*self.active_run.state.lock(), self.place) = Default::default();
         self.server.runner.active_runs.lock().remove(&self.id);
-        self.active_run.has_landed.send_replace(true);
+        self.active_run.has_stopped.send_replace(true);
     }
 }

@@ -35,8 +35,8 @@ pub(crate) async fn keep(server: Arc<Server>) {
             // The idempotency key gives each scheduled time one run, across restarts and servers that share the store.
             let key = format!("cron {name} {time}");
             match server.start(flow, input.clone(), Some(&key), false).await {
-                Err(fault) if !server.store.has(&Server::keyed(flow, &key)) => {
-                    (server.warn)(&format!("the trigger `{name}` could not start `{flow}` at {time}: {fault}"));
+                Err(error) if !server.store.has(&Server::keyed(flow, &key)) => {
+                    (server.warn)(&format!("the trigger `{name}` could not start `{flow}` at {time}: {error}"));
                 }
                 _ => {}
             }
@@ -46,8 +46,8 @@ pub(crate) async fn keep(server: Arc<Server>) {
 
 fn plan(server: &Server, before: &[Planned]) -> Vec<Planned> {
     let flows = server.catalog.all().into_iter().filter_map(|(flow, ready)| {
-        if let (Err(fault), true) = (&ready, before.iter().any(|each| each.flow == flow)) {
-            (server.warn)(&format!("the schedules of `{flow}` are off until this is mended: {fault}"));
+        if let (Err(error), true) = (&ready, before.iter().any(|each| each.flow == flow)) {
+            (server.warn)(&format!("the schedules of `{flow}` are off until this is fixed: {error}"));
         }
         Some((flow, ready.ok()?))
     });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Origin, Shape, Source};
-use crate::data::text::{excerpt, inert};
+use crate::data::text::{escape_controls, excerpt};
 use crate::limits::with_stack;
 
 /// The most diagnostics that one report shows.
@@ -90,7 +90,7 @@ impl Diagnostic {
 
     pub(crate) fn render(&self, colour: bool) -> String {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(inert(&excerpt(&self.message, 6000))));
+        let mut group = Group::with_title(level.primary_title(escape_controls(&excerpt(&self.message, 6000))));
         match self.place.as_deref().map(|place| (place, place.locate())) {
             Some((_, Some((source, span)))) => group = group.element(snippet(source, span)),
             Some((Place::Field { path, field, .. }, None)) if !path.is_empty() => {
@@ -99,7 +99,7 @@ impl Diagnostic {
             }
             _ => {}
         }
-        let help = self.help.iter().map(|help| Level::HELP.message(inert(help)));
+        let help = self.help.iter().map(|help| Level::HELP.message(escape_controls(help)));
         if colour { Renderer::styled() } else { Renderer::plain() }
             .render(&[group.elements(self.note.iter().map(|note| Level::NOTE.message(note))).elements(help)])
     }
@@ -175,7 +175,7 @@ impl Diagnostics {
         // An agent or a file that is used twice is checked twice, and so reports each problem twice.
         parts.dedup();
         if self.0.len() > MAX_SHOWN {
-            parts.push(format!("… and more than these {MAX_SHOWN}"));
+            parts.push(format!("… and more; only the first {MAX_SHOWN} are shown"));
         }
         parts.join("\n\n")
     }

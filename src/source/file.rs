@@ -59,7 +59,7 @@ impl Source {
             Ok(Some(tree)) => Ok(tree),
             Ok(None) => Err(Diagnostic::error(format!("{} is empty", self.name))),
             Err((message, span)) => {
-                let help = self.likely_slip(span.start).map(String::from);
+                let help = self.paste_hint(span.start).map(String::from);
                 Err(Diagnostic { help, ..Diagnostic::error(message).at(Place::Span(self.clone(), span)) })
             }
         }
@@ -67,7 +67,7 @@ impl Source {
 
     /// Help for a syntax error that pasting probably caused: a code fence or a no-break space. The parsers' own
     /// messages name neither.
-    fn likely_slip(&self, offset: usize) -> Option<&'static str> {
+    fn paste_hint(&self, offset: usize) -> Option<&'static str> {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
         if self.text.trim_start().starts_with("```") {
             return Some("remove the ``` lines around the text");

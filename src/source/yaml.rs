@@ -12,12 +12,12 @@ use crate::limits::{FILE_VALUES, NODE_DEPTH, with_stack};
 
 pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> {
     // Without aliases a text has no more nodes than bytes, so this lets aliases add about a million nodes.
-    let most = FILE_VALUES.min(text.len() + 1_000_000);
+    let max = FILE_VALUES.min(text.len() + 1_000_000);
     let budget = serde_saphyr::budget! {
         max_depth: 4 * NODE_DEPTH,
         flow_nesting_limit: 4 * NODE_DEPTH,
-        max_nodes: most,
-        max_events: 2 * most,
+        max_nodes: max,
+        max_events: 2 * max,
         enforce_alias_anchor_ratio: false,
     };
     let options = serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
@@ -28,7 +28,7 @@ pub(super) fn parse(text: &str) -> Result<Option<Tree>, (String, Range<usize>)> 
         Ok(tree) => Ok(Some(tree)),
         Err(error) if error.budget_breach().is_some() => Err((
             format!(
-                "this YAML is nested too deep, or past the limit of {FILE_VALUES} values, 1000000 of them by aliases"
+                "this YAML is nested too deep, or passes the limit of {FILE_VALUES} values, or of 1000000 from aliases"
             ),
             0..0,
         )),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::format::Expect;
 use super::rules::TestChecker;
-use super::{Case, Observed, diff, error};
+use super::{Case, CaseResult, diff, error};
 use crate::data::as_text;
 use crate::data::text::{count, excerpt};
 use crate::flow::OneOrMany;
@@ -22,52 +22,54 @@ impl TestChecker<'_> {
         expect.called.keys().for_each(|name| self.function(name, origin, "called"));
         let has_value = expect.output.is_some() || expect.includes.is_some() || expect.excludes.is_some();
         if [has_value, expect.error.is_some(), expect.waiting.is_some()].iter().filter(|is_set| **is_set).count() > 1 {
-            self.error(origin, "", "a run ends in one way: expect an output, an `error` or `waiting`");
+            self.error(origin, "", "expect only one of an output, `error` and `waiting`");
         }
     }
 }
 
 impl Case {
     /// A diagnostic for each way in which `observed` differs from `expect`. Snapshots are compared separately.
-    pub fn faults(&self, observed: &Observed) -> Vec<Diagnostic> {
+    pub fn failures(&self, observed: &CaseResult) -> Vec<Diagnostic> {
         let expect = &self.expect;
         let run = match &observed.run {
             Ok(run) => run,
-            Err(problems) => return expect.failure(problems.to_vec()),
+            Err(problems) => return expect.check_error(problems.to_vec()),
         };
-        let mut faults = match (&run.failure, run.waiting.first()) {
+        let mut failures = match (&run.failure, run.waiting.first()) {
             // A missing rule or recorded result always fails the case, even one that expects an `error`.
             (Some(failure), _) if failure.kind == FailureKind::Replay => return vec![failure.diagnostic()],
-            (Some(failure), _) => expect.failure(vec![failure.diagnostic()]),
-            (_, Some(question)) if expect.waiting.is_none() => vec![self.fault(format!(
-                "`{}` waits at {}, since no rule of `answers` settles it:\n{}",
+            (Some(failure), _) => expect.check_error(vec![failure.diagnostic()]),
+            (_, Some(question)) if expect.waiting.is_none() => vec![self.failure(format!(
+                "`{}` waits at {}, since no rule of `answers` resolves the question:\n{}",
                 question.subject,
                 question.path,
                 shown(&question.value)
             ))],
-            _ if expect.error.is_some() => vec![expect.fault("error", "the run did not fail")],
+            _ if expect.error.is_some() => vec![expect.failure("error", "the run did not fail")],
             _ => Vec::new(),
         };
         // If the run ended in the wrong way, the other checks are skipped, as their failures would only follow from
         // that.
-        if faults.is_empty() {
-            faults.extend(expect.ending(run).chain(expect.course(run, &observed.calls)).chain(expect.spending(run)));
-            faults.extend(self.script.own.unused());
+        if failures.is_empty() {
+            failures.extend(
+                expect.ending(run).chain(expect.check_steps(run, &observed.calls)).chain(expect.check_usage(run)),
+            );
+            failures.extend(self.script.own.unused());
         }
-        faults
+        failures
     }
 }
 
 impl Expect {
-    fn fault(&self, field: &str, message: impl Into<String>) -> Diagnostic {
+    fn failure(&self, field: &str, message: impl Into<String>) -> Diagnostic {
         error(&self.origin, field, message)
     }
 
     /// Compares a failed run's `problems` with the expected `error`. Returns none if they match.
-    fn failure(&self, mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    fn check_error(&self, mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let is_missing = |text: &&String| !problems.iter().any(|problem| problem.message.contains(*text));
         match texts(&self.error).find(is_missing) {
-            Some(text) => problems.push(self.fault("error", format!("the run failed, but not with `{text}`"))),
+            Some(text) => problems.push(self.failure("error", format!("the run failed, but not with `{text}`"))),
             None if self.error.is_some() => problems.clear(),
             None => {}
         }
@@ -79,62 +81,62 @@ impl Expect {
         let output = self.output.iter().filter(|wanted| !equal(&run.value, wanted)).map(|wanted| {
             let is_text = wanted.is_string() && run.value.is_string();
             let spelt = |value: &Value| if is_text { as_text(value).into() } else { format!("{value:#}") } + "\n";
-            self.fault("output", format!("the output differs\n{}", diff(&spelt(wanted), &spelt(&run.value))))
+            self.failure("output", format!("the output differs\n{}", diff(&spelt(wanted), &spelt(&run.value))))
         });
         let includes = self.includes.iter().filter_map(|part| self.lacking("includes", "the output", &run.value, part));
         let excludes = texts(&self.excludes)
             .filter(|text| run.text().contains(*text))
-            .map(|text| self.fault("excludes", format!("the output holds `{text}`:\n{}", shown(&run.value))));
+            .map(|text| self.failure("excludes", format!("the output holds `{text}`:\n{}", shown(&run.value))));
         let questions: Vec<_> = run.waiting.iter().map(|question| &*question.value).collect();
         let waiting = self.waiting.as_ref().and_then(|wanted| self.each("waiting", "question", &questions, wanted));
         output.chain(includes).chain(excludes).chain(waiting)
     }
 
     /// Checks `path`, `never`, `steps` and `called`.
-    fn course(&self, run: &Run, calls: &[(String, crate::Data)]) -> Vec<Diagnostic> {
+    fn check_steps(&self, run: &Run, calls: &[(String, crate::data::Data)]) -> Vec<Diagnostic> {
         let is_called = |step: &Step, name: &str| step.id.name() == Some(name) || step.id.agent() == name;
         let mut ran: Vec<_> = run.steps.iter().filter(|step| step.outcome != Outcome::Skipped).collect();
         ran.sort_by_cached_key(|step| path_order(&step.id.path.to_string()));
-        let mut faults = Vec::new();
+        let mut failures = Vec::new();
         let path: Vec<_> = ran.iter().filter_map(|step| self.path.iter().find(|name| is_called(step, name))).collect();
         if !path.iter().copied().eq(&self.path) {
             let taken = path.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
-            faults.push(self.fault("path", format!("of these steps, the run took [{taken}]")));
+            failures.push(self.failure("path", format!("of these steps, the run took [{taken}]")));
         }
         for name in texts(&self.never).filter(|name| ran.iter().any(|step| is_called(step, name))) {
-            faults.push_mut(self.fault("never", format!("`{name}` ran"))).word(name);
+            failures.push_mut(self.failure("never", format!("`{name}` ran"))).word(name);
         }
         for (name, part) in &self.steps {
             let step = run.step(name).or_else(|| ran.iter().copied().rfind(|step| is_called(step, name)));
             let field = format!("steps/{name}");
-            faults.extend(match step.and_then(Step::value) {
+            failures.extend(match step.and_then(Step::value) {
                 Some(value) => self.lacking(&field, &format!("the value of `{name}`"), value, part),
-                None => Some(self.fault(&field, format!("`{name}` yielded no value"))),
+                None => Some(self.failure(&field, format!("`{name}` yielded no value"))),
             });
         }
         for (name, wanted) in &self.called {
             let made = calls.iter().filter(|(function, _)| function == name);
             let arguments: Vec<_> = made.map(|(_, argument)| &**argument).collect();
-            faults.extend(self.each(&format!("called/{name}"), "call", &arguments, wanted));
+            failures.extend(self.each(&format!("called/{name}"), "call", &arguments, wanted));
         }
-        faults
+        failures
     }
 
-    fn spending(&self, Run { usage, .. }: &Run) -> impl Iterator<Item = Diagnostic> {
+    fn check_usage(&self, Run { usage, .. }: &Run) -> impl Iterator<Item = Diagnostic> {
         let calls = self.calls.filter(|calls| *calls != usage.calls);
-        let cost = self.max_usd.and_then(|most| match usage.cost_usd {
-            Some(cost) => (cost > most).then(|| format!("the run cost ${cost}")),
+        let cost = self.max_usd.and_then(|max| match usage.cost_usd {
+            Some(cost) => (cost > max).then(|| format!("the run cost ${cost}")),
             None => Some("the cost is unknown: give this file a `model` that has a price".into()),
         });
-        let calls = calls.map(|_| self.fault("calls", format!("the run made {}", count(usage.calls, "model call"))));
-        calls.into_iter().chain(cost.map(|message| self.fault("max_usd", message)))
+        let calls = calls.map(|_| self.failure("calls", format!("the run made {}", count(usage.calls, "model call"))));
+        calls.into_iter().chain(cost.map(|message| self.failure("max_usd", message)))
     }
 
     /// Checks that there are as many `values` as `parts`, and that each value includes the part at its index.
     fn each(&self, field: &str, noun: &str, values: &[&Value], parts: &[Value]) -> Option<Diagnostic> {
         if values.len() != parts.len() {
             let (found, wanted) = (count(values.len() as u64, noun), parts.len());
-            return Some(self.fault(field, format!("the run has {found}, not {wanted}:\n{}", shown(&json!(values)))));
+            return Some(self.failure(field, format!("the run has {found}, not {wanted}:\n{}", shown(&json!(values)))));
         }
         let mut pairs = values.iter().zip(parts).enumerate();
         pairs.find_map(|(index, (value, part))| {
@@ -144,12 +146,10 @@ impl Expect {
 
     fn lacking(&self, field: &str, subject: &str, value: &Value, part: &Value) -> Option<Diagnostic> {
         let missing = missing(value, part)?;
-        Some(
-            self.fault(
-                field,
-                format!("{subject} lacks {}. It is:\n{}", excerpt(&missing.to_string(), 300), shown(value)),
-            ),
-        )
+        Some(self.failure(
+            field,
+            format!("{subject} lacks {}. It is:\n{}", excerpt(&missing.to_string(), 300), shown(value)),
+        ))
     }
 }
 

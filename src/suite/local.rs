@@ -13,7 +13,7 @@ use crate::run::{Error, Run};
 use crate::source::Diagnostics;
 
 /// The result of running a case, on any host.
-pub(crate) struct Observed {
+pub(crate) struct CaseResult {
     /// The run, or the errors that kept it from starting.
     pub run: Result<Run, Diagnostics>,
     /// The name and argument of each function call, in the order of their steps.
@@ -22,7 +22,7 @@ pub(crate) struct Observed {
 
 impl Case {
     /// Runs the case in this process, without writing a journal.
-    pub async fn run(&self) -> Observed {
+    pub async fn run(&self) -> CaseResult {
         let (script, calls) = (self.script.clone(), Arc::new(Mutex::new(Vec::new())));
         let mut execution = self.recording.iter().fold(self.flow.execute(), |execution, file| execution.replay(file));
         let (options, seen) = (&mut execution.options, calls.clone());
@@ -42,6 +42,6 @@ impl Case {
         };
         let mut calls = std::mem::take(&mut *calls.lock());
         calls.sort_by(|(left, _), (right, _)| left.cmp(right));
-        Observed { run, calls: calls.into_iter().map(|(_, call)| call).collect() }
+        CaseResult { run, calls: calls.into_iter().map(|(_, call)| call).collect() }
     }
 }

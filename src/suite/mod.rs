@@ -1,7 +1,7 @@
 //! `nestflow test`: offline regression tests, written in files beside their flows.
 //!
 //! A [`Suite`] holds the cases of one file. A case's [`Script`] mocks models, functions and people. It answers by path
-//! and request alone, so any host can run the case. [`Case::run`] runs it in this process, and [`Case::faults`]
+//! and request alone, so any host can run the case. [`Case::run`] runs it in this process, and [`Case::failures`]
 //! compares the result with what the case expects.
 
 mod expect;
@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use find::test_files;
 pub(crate) use format::schema;
-pub(crate) use local::Observed;
+pub(crate) use local::CaseResult;
 pub(crate) use outline::{Coverage, Outline};
 pub(crate) use script::Script;
 pub(crate) use snapshot::Snapshots;
@@ -51,7 +51,7 @@ pub(crate) struct Case {
 
 impl Case {
     /// A test failure that points at the case's name.
-    pub fn fault(&self, message: impl Into<String>) -> Diagnostic {
+    pub fn failure(&self, message: impl Into<String>) -> Diagnostic {
         error(&self.origin, "name", message)
     }
 }

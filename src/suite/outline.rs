@@ -38,7 +38,7 @@ struct OutlineNode {
 
 /// The names and counters along the path of one request, which a rule's `at` is matched against.
 #[derive(Default)]
-pub(super) struct Trail<'a> {
+pub(super) struct RequestLocation<'a> {
     /// The names of the step that makes the request.
     pub own: Vec<&'a str>,
     /// The names of the enclosing steps.
@@ -64,27 +64,29 @@ impl Outline {
         self.functions.contains(name) || name.split_once('.').is_some_and(|(server, _)| self.functions.contains(server))
     }
 
-    pub(super) fn trail<'a>(&'a self, path: &'a str) -> Trail<'a> {
-        let (mut trail, mut place) = (Trail::default(), String::new());
+    pub(super) fn location<'a>(&'a self, path: &'a str) -> RequestLocation<'a> {
+        let (mut location, mut place) = (RequestLocation::default(), String::new());
         for segment in segments(path) {
             if is_counter(segment) {
-                trail.counters.push(segment);
+                location.counters.push(segment);
                 continue;
             }
             place.extend(["/", segment]);
             let site = self.steps.get(&place).map(|entry| &entry.site);
             let is_planned = site.is_none() && segment == "flow";
             if site.is_some() || is_planned {
-                trail.around.append(&mut trail.own);
+                location.around.append(&mut location.own);
             }
-            trail.own.extend(site.into_iter().flat_map(|site| site.name.as_deref().into_iter().chain([&*site.agent])));
-            trail.own.extend(if is_planned {
+            location
+                .own
+                .extend(site.into_iter().flat_map(|site| site.name.as_deref().into_iter().chain([&*site.agent])));
+            location.own.extend(if is_planned {
                 Some("planned")
             } else {
                 PARTS.into_iter().find(|part| *part == segment)
             });
         }
-        trail
+        location
     }
 
     fn step(&mut self, step: &Step, path: String, parent: Option<usize>) {
@@ -114,9 +116,9 @@ impl Outline {
 
 /// Identifies a node in the source, however often it is used: its file, offset and agent. The agent is needed because a
 /// postprocessor has the same position as its node.
-type Written = (PathBuf, usize, Arc<str>);
+type SourceNodeId = (PathBuf, usize, Arc<str>);
 
-fn written(site: &Site) -> Option<Written> {
+fn written(site: &Site) -> Option<SourceNodeId> {
     site.origin.0.as_ref().map(|(source, offset)| (source.path.clone(), *offset, site.agent.clone()))
 }
 
@@ -124,7 +126,7 @@ fn written(site: &Site) -> Option<Written> {
 #[derive(Default)]
 pub(crate) struct Coverage {
     outlines: Vec<Arc<Outline>>,
-    reached: HashSet<Written>,
+    reached: HashSet<SourceNodeId>,
 }
 
 impl Coverage {
@@ -148,7 +150,7 @@ impl Coverage {
         let mut seen = HashSet::new();
         let missed = entries.map(|entry| &entry.site).filter(|site| !site.is_used && !is_reached(site));
         let warn = |site: &Arc<Site>| Diagnostic {
-            severity: crate::Severity::Warning,
+            severity: crate::source::Severity::Warning,
             ..super::error(
                 &site.origin,
                 "",

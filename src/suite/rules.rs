@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::Value;
 
 use super::format::{AnswerRule, FunctionRule, ReplyRule};
-use super::outline::{COUNTERS, Trail};
+use super::outline::{COUNTERS, RequestLocation};
 use super::{Outline, error};
 use crate::data::as_text;
 use crate::data::text::{list, suggest};
@@ -32,20 +32,21 @@ pub(super) struct Rules {
 }
 
 impl<T> Rule<T> {
-    /// Whether the rule matches the request at `trail`, and if so marks it as used. `holds` says whether the request
+    /// Whether the rule matches the request at `location`, and if so marks it as used. `holds` says whether the request
     /// contains a text.
-    pub fn takes(&self, trail: &Trail<'_>, holds: impl Fn(&str) -> bool) -> bool {
+    pub fn takes(&self, location: &RequestLocation<'_>, holds: impl Fn(&str) -> bool) -> bool {
         let among = |words: &[&str], word: &String| words.contains(&word.as_str());
-        let names = || self.at.iter().filter(|word| !among(&trail.counters, word));
-        let fits = names().all(|name| among(&trail.own, name) || among(&trail.around, name))
-            && (names().next().is_none() || names().any(|name| among(&trail.own, name)))
+        let names = || self.at.iter().filter(|word| !among(&location.counters, word));
+        let fits = names().all(|name| among(&location.own, name) || among(&location.around, name))
+            && (names().next().is_none() || names().any(|name| among(&location.own, name)))
             && self.when.iter().all(|text| holds(text));
         self.was_used.fetch_or(fits, Ordering::Relaxed);
         fits
     }
 
     fn unused(&self) -> Option<Diagnostic> {
-        (!self.was_used.load(Ordering::Relaxed)).then(|| error(&self.origin, "", "this rule answered nothing"))
+        (!self.was_used.load(Ordering::Relaxed))
+            .then(|| error(&self.origin, "", "this rule was never used: no request matched it"))
     }
 }
 

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::Outline;
-use super::outline::Trail;
+use super::outline::RequestLocation;
 use super::rules::{Rule, Rules};
 use crate::data::text::excerpt;
 use crate::data::{Data, as_text};
@@ -31,24 +31,24 @@ pub(crate) struct Script {
 impl Script {
     /// The scripted answer to `question`. `None` leaves the question waiting.
     pub fn answer(&self, question: &Question) -> Option<Answer> {
-        let (mut trail, text) = (self.outline.trail(&question.path), as_text(&question.value));
-        trail.own.extend((question.kind == QuestionKind::Call).then_some(&*question.subject));
+        let (mut location, text) = (self.outline.location(&question.path), as_text(&question.value));
+        location.own.extend((question.kind == QuestionKind::Call).then_some(&*question.subject));
         let rounds =
-            trail.counters.iter().filter_map(|word| word.strip_prefix("draft ").or(word.strip_prefix("step ")));
+            location.counters.iter().filter_map(|word| word.strip_prefix("draft ").or(word.strip_prefix("step ")));
         if rounds.filter_map(|number| number.parse::<usize>().ok()).any(|number| number > MAX_ROUNDS) {
             return None;
         }
-        self.first(|rules| &rules.answers, &trail, |part| text.contains(part)).cloned()
+        self.first(|rules| &rules.answers, &location, |part| text.contains(part)).cloned()
     }
 
     fn first<T>(
         &self,
         kind: impl Fn(&Rules) -> &Vec<Rule<T>>,
-        trail: &Trail<'_>,
+        location: &RequestLocation<'_>,
         holds: impl Fn(&str) -> bool,
     ) -> Option<&T> {
         let mut rules = kind(&self.own).iter().chain(kind(&self.shared));
-        rules.find(|rule| rule.takes(trail, &holds)).map(|rule| &rule.outcome)
+        rules.find(|rule| rule.takes(location, &holds)).map(|rule| &rule.outcome)
     }
 
     fn is_real(&self, callee: &Callee) -> bool {
@@ -63,22 +63,22 @@ impl Script {
 
 impl Mock for Script {
     fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop> {
-        let mut trail = self.outline.trail(path);
-        if !trail.counters.iter().any(|counter| counter.starts_with("call ")) {
-            trail.counters.push("call 1");
+        let mut location = self.outline.location(path);
+        if !location.counters.iter().any(|counter| counter.starts_with("call ")) {
+            location.counters.push("call 1");
         }
-        let reply = self.first(|rules| &rules.replies, &trail, |text| request.contains(text));
+        let reply = self.first(|rules| &rules.replies, &location, |text| request.contains(text));
         let last = request.messages.last().map_or("", |message| &message.content);
-        reply.cloned().ok_or_else(|| miss("no rule of `replies` fits this request", &trail, "It ends with", last))
+        reply.cloned().ok_or_else(|| miss("no rule of `replies` fits this request", &location, "It ends with", last))
     }
 
     fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>> {
-        let (mut trail, text) = (self.outline.trail(path), as_text(argument));
-        trail.own.insert(0, &callee.name);
-        let Some(result) = self.first(|rules| &rules.results, &trail, |part| text.contains(part)) else {
+        let (mut location, text) = (self.outline.location(path), as_text(argument));
+        location.own.insert(0, &callee.name);
+        let Some(result) = self.first(|rules| &rules.results, &location, |part| text.contains(part)) else {
             let message =
                 format!("`{}` is not listed under `real`, and no rule of `functions` fits this call", callee.name);
-            return (!self.is_real(callee)).then(|| Err(miss(&message, &trail, "Its argument is", &text)));
+            return (!self.is_real(callee)).then(|| Err(miss(&message, &location, "Its argument is", &text)));
         };
         let result = result.clone().and_then(|value| callee.conform(value)).and_then(Data::built);
         Some(result.map_err(|cause| FailureKind::Function.stop(cause)))
@@ -86,7 +86,7 @@ impl Mock for Script {
 }
 
 /// The error for a request that no rule matches. It is fatal, so that a `fallback` cannot hide the missing rule.
-fn miss(message: &str, trail: &Trail<'_>, heading: &str, text: &str) -> Stop {
-    let at = [&trail.own[..trail.own.len().min(1)], &trail.counters].concat().join(", ");
+fn miss(message: &str, location: &RequestLocation<'_>, heading: &str, text: &str) -> Stop {
+    let at = [&location.own[..location.own.len().min(1)], &location.counters].concat().join(", ");
     Stop::Fatal(FailureKind::Replay.failure(format!("{message}, at: [{at}]\n{heading}:\n{}", excerpt(text, 2000))))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::{Case, diff};
-use crate::data::text::inert;
+use crate::data::text::escape_controls;
 use crate::run::Run;
 use crate::source::{Diagnostic, read_text};
 
@@ -40,13 +40,13 @@ impl Snapshots {
 
     pub fn compare(&self, case: &Case, run: &Run) -> Option<Diagnostic> {
         let trace = trace(run);
-        let mut fault = match self.traces.get(&case.name) {
+        let mut failure = match self.traces.get(&case.name) {
             Some(kept) if *kept == trace => return None,
-            Some(kept) => case.fault(format!("the trace differs from its snapshot\n{}", diff(kept, &trace))),
-            None => case.fault(format!("this case has no snapshot yet. Its trace is:\n{}", trace.trim_end())),
+            Some(kept) => case.failure(format!("the trace differs from its snapshot\n{}", diff(kept, &trace))),
+            None => case.failure(format!("this case has no snapshot yet. Its trace is:\n{}", trace.trim_end())),
         };
-        fault.help("if that is right, accept it with --update".to_owned());
-        Some(fault)
+        failure.help("if that is right, accept it with --update".to_owned());
+        Some(failure)
     }
 
     /// Stores the trace of `run` as the case's snapshot, and returns whether the snapshot changed.
@@ -85,6 +85,6 @@ impl Snapshots {
 /// The run's trace as it is stored. Lines are indented, so that none looks like a heading, and have no trailing space
 /// that an editor might trim.
 fn trace(run: &Run) -> String {
-    let text = inert(&run.trace());
+    let text = escape_controls(&run.trace());
     text.lines().map(str::trim_end).filter(|line| !line.is_empty()).map(|line| format!("  {line}\n")).collect()
 }

@@ -63,7 +63,7 @@ impl Effects {
             cached.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
             cached.live().call_reserved(&wire::path(&path), &request, retries).await
         };
-        Ok(Wire(alive(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
+        Ok(Wire(with_heartbeats(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
     }
 
     #[activity(name = "nestflow-function")]
@@ -75,7 +75,7 @@ impl Effects {
         let FunctionCall { flow, path, name, target, output_schema, argument, is_approved } = call.0;
         let work = async {
             let cached = self.cached(flow, &context).await?;
-            let body = cached.body(target).ok_or_else(|| unfit(format!("it has no function `{name}`")))?;
+            let body = cached.body(target).ok_or_else(|| cannot_run(format!("it has no function `{name}`")))?;
             let output = output_schema.as_deref().map(Schema::compile).transpose()?;
             let callee = Callee { output, ..Callee::new(&name, body) };
             // An untrusted flow could approve its own code, so its approvals do not let code out of the sandbox.
@@ -85,7 +85,7 @@ impl Effects {
                 .call(Invocation { is_approved, ..Invocation::new(&wire::path(&path), &callee, &argument) })
                 .await
         };
-        alive(&context, work).await.map(Wire)
+        with_heartbeats(&context, work).await.map(Wire)
     }
 }
 
@@ -97,18 +97,19 @@ impl Effects {
         }
         let [id, run] =
             [&context.info().workflow_id, &context.info().workflow_run_id].map(|id| id.as_deref().unwrap_or(""));
-        let (state, flow_cache) = (self.cluster.first_state(id, run).await.map_err(unfit)?, self.flow_cache.clone());
+        let (state, flow_cache) =
+            (self.cluster.first_state(id, run).await.map_err(cannot_run)?, self.flow_cache.clone());
         let checked = tokio::task::spawn_blocking(move || flow_cache.serve(&state.submission)).await;
-        Ok(checked.map_err(unfit)?.map_err(unfit)?.1)
+        Ok(checked.map_err(cannot_run)?.map_err(cannot_run)?.1)
     }
 }
 
-fn unfit(cause: impl std::fmt::Display) -> Stop {
+fn cannot_run(cause: impl std::fmt::Display) -> Stop {
     Stop::Fatal(FailureKind::Journal.failure(format!("a worker on this queue cannot run this flow: {cause}")))
 }
 
 /// Runs `work` and sends heartbeats, until it ends or the activity is cancelled.
-async fn alive<T>(context: &ActivityContext, work: impl Future<Output = T>) -> Result<T, ActivityError> {
+async fn with_heartbeats<T>(context: &ActivityContext, work: impl Future<Output = T>) -> Result<T, ActivityError> {
     let beat = async {
         loop {
             tokio::time::sleep(HEARTBEAT).await;

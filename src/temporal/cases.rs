@@ -9,11 +9,13 @@ use futures::StreamExt;
 use super::flow_cache::{CachedFlow, FlowCache};
 use super::{Cluster, Part, Stopped, Submission, Worker, WorkflowState};
 use crate::data::Digest;
+use crate::interpret::Outcome;
+use crate::journal::Store;
+use crate::registry::Registry;
 use crate::run::trace::TraceEntry;
 use crate::run::{Keep, Run};
-use crate::source::{Diagnostic, Source};
-use crate::suite::{Case, Observed, Suite, test_files};
-use crate::{Diagnostics, Outcome, Registry, Store};
+use crate::source::{Diagnostic, Diagnostics, Source};
+use crate::suite::{Case, CaseResult, Suite, test_files};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Temporal"]
@@ -39,11 +41,11 @@ async fn every_case_ends_as_it_does_locally_with_the_workflow_cache_on_and_off()
     }
 }
 
-async fn difference(case: &Case, remote: Observed) -> Option<String> {
-    let faults = Diagnostics::from(case.faults(&remote));
+async fn difference(case: &Case, remote: CaseResult) -> Option<String> {
+    let failures = Diagnostics::from(case.failures(&remote));
     let [local, again] = [case.run().await, case.run().await];
     // A function that really runs may say something else each time, such as the name of a temporary folder.
-    let trace = |observed: &Observed| observed.run.as_ref().ok().map(Run::trace);
+    let trace = |observed: &CaseResult| observed.run.as_ref().ok().map(Run::trace);
     let is_steady = trace(&local) == trace(&again);
     let told = |run: Run| {
         // How far a failure's siblings have got when it cancels them is a matter of timing.
@@ -54,10 +56,10 @@ async fn difference(case: &Case, remote: Observed) -> Option<String> {
     };
     let [remote, local] = [remote, local].map(|observed| observed.run.map(told).unwrap_or_default());
     let lines = similar::TextDiff::from_lines(&local, &remote).unified_diff().header("local", "Temporal").to_string();
-    (!faults.is_empty() || remote != local).then(|| format!("{}\n{faults}\n{lines}", case.name))
+    (!failures.is_empty() || remote != local).then(|| format!("{}\n{failures}\n{lines}", case.name))
 }
 
-async fn observe(case: &Case, cluster: &Cluster, flow_cache: &FlowCache) -> Observed {
+async fn observe(case: &Case, cluster: &Cluster, flow_cache: &FlowCache) -> CaseResult {
     let (id, (agents, used, models, sampling)) = (Store::fresh_id(), Default::default());
     let submission =
         Submission { flow: Source::new(&id, ""), agents, used, models, sampling, format: Some(crate::journal::FORMAT) };
@@ -87,9 +89,9 @@ async fn observe(case: &Case, cluster: &Cluster, flow_cache: &FlowCache) -> Obse
                 TraceEntry::Call { function, argument, .. } => Some((function, argument)),
                 _ => None,
             });
-            Observed { run: Ok(report.into_run(&id)), calls: calls.collect() }
+            CaseResult { run: Ok(report.into_run(&id)), calls: calls.collect() }
         }
-        Stopped::Refused(mistakes) => Observed { run: Err(Diagnostic::error(mistakes).into()), calls: Vec::new() },
+        Stopped::Refused(mistakes) => CaseResult { run: Err(Diagnostic::error(mistakes).into()), calls: Vec::new() },
         Stopped::Checked { .. } => unreachable!("it was run"),
     }
 }

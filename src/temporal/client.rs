@@ -128,7 +128,7 @@ impl Cluster {
             };
             latest.state = Some(match only(passed_on) {
                 Some(payload) => self.state(payload).await?,
-                None => self.so_far(&latest).await?,
+                None => self.current_state(&latest).await?,
             });
         }
         Ok(latest)
@@ -136,7 +136,10 @@ impl Cluster {
 
     /// The state of an execution that still runs or was terminated, and so has no final state: its input, with the
     /// current journal queried from a worker.
-    async fn so_far(&self, LatestExecution { id, execution, .. }: &LatestExecution) -> Result<WorkflowState, String> {
+    async fn current_state(
+        &self,
+        LatestExecution { id, execution, .. }: &LatestExecution,
+    ) -> Result<WorkflowState, String> {
         let (state, info) = (self.first_state(id, execution).await?, self.handle(id, Some(execution)).info().clone());
         let handle = WorkflowHandle::<_, Running>::new(self.client.clone(), info);
         if handle.describe(Default::default()).await.map_err(|error| causes(&error))?.history_length()
@@ -164,12 +167,12 @@ impl Cluster {
     pub(crate) async fn trace(&self, latest: LatestExecution) -> Result<Trace, String> {
         let (status, journal) = match &latest.state {
             Some(state) => (Status::Interrupted, state.journal.clone()),
-            None => (Status::Running, self.so_far(&latest).await?.journal),
+            None => (Status::Running, self.current_state(&latest).await?.journal),
         };
         if journal.is_empty() {
             return Err(format!("no worker has accepted the run `{}`", latest.id));
         }
-        Trace::tell(Reader::of(&latest.id, journal), &latest.id, || status)
+        Trace::from_reader(Reader::of(&latest.id, journal), &latest.id, || status)
     }
 
     fn handle(&self, id: &str, execution: Option<&str>) -> UntypedWorkflowHandle<temporalio_client::Client> {

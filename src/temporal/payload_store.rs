@@ -74,7 +74,7 @@ impl PayloadStore {
         Ok(piece)
     }
 
-    async fn shelve(self, mut payload: Payload) -> Result<Payload, String> {
+    async fn offload(self, mut payload: Payload) -> Result<Payload, String> {
         if payload.data.len() > INLINE_BYTES {
             let puts: Vec<_> = payload.data.chunks(PIECE_BYTES).map(|piece| self.put(piece.into())).collect();
             payload.data = json(&stream::iter(puts).buffered(AT_ONCE).try_collect::<Vec<_>>().await?);
@@ -98,7 +98,7 @@ type Converted = BoxFuture<'static, Result<Vec<Payload>, PayloadConversionError>
 
 impl PayloadCodec for PayloadStore {
     fn encode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {
-        all(payloads.into_iter().map(|payload| self.clone().shelve(payload).boxed()))
+        all(payloads.into_iter().map(|payload| self.clone().offload(payload).boxed()))
     }
 
     fn decode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {

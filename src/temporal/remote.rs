@@ -27,7 +27,7 @@ use crate::interpret::{Activity, Answered, Chat, FailureKind, Host, Invocation, 
 use crate::model::{Reply, Request};
 
 /// An activity with no heartbeat for this long has lost its worker.
-const SILENCE: Duration = Duration::from_secs(15);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Stands for "no limit", since Temporal requires a bound on every activity and timer.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// On how many workers an idempotent function is tried.
@@ -147,7 +147,7 @@ fn options(path: &str, summary: &str, attempts: u32) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(LONGEST)
         .activity_id(id)
         .summary(crate::data::text::excerpt(summary, 80))
-        .heartbeat_timeout(SILENCE)
+        .heartbeat_timeout(HEARTBEAT_TIMEOUT)
         .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
         // The activity gets a token of its own, not the workflow's: it is cancelled when the run drops its effect.
         .cancellation_token(WorkflowCancellationToken::new())

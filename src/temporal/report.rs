@@ -74,7 +74,10 @@ impl Report {
                 }
             },
         );
-        let failure = failure.map(|failure| Failure { step, ..failure });
+        let failure = failure.map(|mut failure: Failure| {
+            failure.step = step;
+            failure
+        });
         Run { id: id.into(), status, value, steps: steps.collect(), usage, failure, waiting }
     }
 

@@ -74,7 +74,7 @@ impl<'a> RemoteRows<'a> {
                 None if cancels => return Ok(()),
                 None => None,
             };
-            self.pay(number, state.as_ref().filter(|state| state.part == self.part(number)))
+            self.record_cost(number, state.as_ref().filter(|state| state.part == self.part(number)))
         });
         try_join_all(each).await.map(drop)
     }
@@ -98,7 +98,7 @@ impl<'a> RemoteRows<'a> {
                 ..self.model.clone()
             };
             let state = self.run(number, state, std::mem::take(&mut is_first)).await.map_err(fatal)?;
-            self.pay(number, Some(&state))?;
+            self.record_cost(number, Some(&state))?;
             match state.stopped {
                 Some(Stopped::Ran(report)) if report.is_spent && allocation.was_too_small() => {}
                 Some(Stopped::Ran(report)) => {
@@ -157,7 +157,7 @@ impl<'a> RemoteRows<'a> {
     }
 
     /// Journals what the row has used since it was last paid for.
-    fn pay(&self, number: usize, state: Option<&WorkflowState>) -> Result<(), Stop> {
+    fn record_cost(&self, number: usize, state: Option<&WorkflowState>) -> Result<(), Stop> {
         let journal_state =
             state.map(|state| state.journal_state(&self.id(number))).transpose().map_err(fatal)?.flatten();
         let mut paid = self.paid.lock();

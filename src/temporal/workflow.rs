@@ -47,7 +47,7 @@ impl Running {
         state: Wire<WorkflowState>,
     ) -> WorkflowResult<Wire<WorkflowState>> {
         let (context, Wire(state)) = (context.clone(), state);
-        let state = privately(walk(&context, &state))
+        let state = with_own_waker(run_execution(&context, &state))
             .await
             .unwrap_or_else(|mistakes| WorkflowState { stopped: Some(Stopped::Refused(mistakes)), ..state });
         conclude(&context, state)
@@ -69,14 +69,14 @@ pub(crate) struct Waiting;
 #[workflow_methods]
 impl Waiting {
     #[run(name = "nestflow-waiting")]
-    pub(crate) async fn run(context: &mut WorkflowContext<Self>, _leg: Wire<WorkflowState>) -> WorkflowResult<()> {
+    pub(crate) async fn run(context: &mut WorkflowContext<Self>, _state: Wire<WorkflowState>) -> WorkflowResult<()> {
         context.cancelled().await;
         Err(WorkflowTermination::cancelled())
     }
 }
 
 /// Runs one execution and returns the state to pass on. An error is the diagnostics for which the run was refused.
-async fn walk(context: &Context, state: &WorkflowState) -> Result<WorkflowState, String> {
+async fn run_execution(context: &Context, state: &WorkflowState) -> Result<WorkflowState, String> {
     let id = context.workflow_id();
     let (flow, cached) = context
         .state(|running| running.flow_cache.serve(&state.submission))
@@ -167,7 +167,7 @@ fn conclude(context: &Context, state: WorkflowState) -> WorkflowResult<Wire<Work
 ///
 /// The interpreter's own wakes are deterministic and all come during a poll, so they only make this poll again. Any
 /// other wake is passed on to the SDK.
-async fn privately<T>(work: impl Future<Output = T>) -> T {
+async fn with_own_waker<T>(work: impl Future<Output = T>) -> T {
     #[derive(Default)]
     struct Private {
         /// The SDK's waker. `None` during a poll, so that wakes then do not reach it.

@@ -66,7 +66,9 @@ fn a_fault_of_the_whole_file_is_found_before_any_call() {
         assert_eq!(folder.read("out.jsonl"), "kept");
     }
     let folder = Folder::new().with_server(&server.url());
-    batch(folder.write("out.jsonl", "1\n"), GREET, "out.jsonl", &[]).exits(2).says("--out must not be a file that the batch reads");
+    batch(folder.write("out.jsonl", "1\n"), GREET, "out.jsonl", &[])
+        .exits(2)
+        .says("--out must not be a file that the batch reads");
     assert!(server.requests().is_empty());
 }
 
@@ -83,11 +85,15 @@ fn lines_are_in_row_order_whichever_ends_first() {
 fn resume_does_the_failed_the_edited_and_the_new_rows() {
     let mut has_failed = false;
     let server = Endpoint::new(move |body| match prompt(body) {
-        "Hello 2" if !std::mem::replace(&mut has_failed, true) => Response::json(400, json!({ "error": { "message": "No" } })),
+        "Hello 2" if !std::mem::replace(&mut has_failed, true) => {
+            Response::json(400, json!({ "error": { "message": "No" } }))
+        }
         text => Response::text(text),
     });
     let folder = Folder::new().with_server(&server.url());
-    batch(folder.write("rows.jsonl", "1\n2\n{broken\n4\n5\n"), GREET, "rows.jsonl", &[]).exits(1).says("2 of 5 rows failed");
+    batch(folder.write("rows.jsonl", "1\n2\n{broken\n4\n5\n"), GREET, "rows.jsonl", &[])
+        .exits(1)
+        .says("2 of 5 rows failed");
     assert_eq!(column(&folder, "status"), json!(["succeeded", "failed", "failed", "succeeded", "succeeded"]));
     assert!(column(&folder, "error")[2].as_str().unwrap().contains("rows.jsonl:3"));
     folder.nestflow(&["graph", "--run", "r"]).exits(2).says("is a batch");
@@ -105,7 +111,9 @@ fn a_resumed_batch_records_every_row() {
     let folder = folder.with_server(&server.url());
     batch(folder.write("rows.jsonl", "1\n{broken\n3\n"), GREET, "rows.jsonl", &["--record", "r.json"]).exits(1);
     folder.write("rows.jsonl", numbers(3)).nestflow(&["resume", "r"]).exits(0);
-    folder.nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"]).exits(0);
+    folder
+        .nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"])
+        .exits(0);
     assert_eq!((column(&folder, "output"), server.requests().len()), (json!(["Hello 1", "Hello 2", "Hello 3"]), 3));
 }
 
@@ -114,7 +122,9 @@ fn each_row_waits_for_its_own_approval() {
     let folder = Folder::new();
     let flow = r#"{ "agent": "value", "with": "{{ input }}", "approve": true }"#;
     let parked = batch(folder.write("rows.jsonl", "7\n7\n"), flow, "rows.jsonl", &["--json"]).exits(3).json();
-    folder.nestflow(&["resume", "r", "--request", parked["waiting"][1]["id"].as_str().unwrap(), "--value", "8"]).exits(3);
+    folder
+        .nestflow(&["resume", "r", "--request", parked["waiting"][1]["id"].as_str().unwrap(), "--value", "8"])
+        .exits(3);
     assert_eq!(column(&folder, "status"), json!(["waiting", "succeeded"]));
     folder.nestflow(&["resume", "r", "--yes"]).exits(0);
     assert_eq!(column(&folder, "output"), json!([7, 8]));
@@ -132,7 +142,9 @@ fn a_bad_key_stops_the_batch_and_no_finished_line_is_lost() {
         }
     });
     let folder = Folder::new().with_server(&server.url());
-    batch(folder.write("rows.jsonl", numbers(50)), GREET, "rows.jsonl", &["--concurrency", "1"]).exits(1).says("stopped with 4 of 50 rows done");
+    batch(folder.write("rows.jsonl", numbers(50)), GREET, "rows.jsonl", &["--concurrency", "1"])
+        .exits(1)
+        .says("stopped with 4 of 50 rows done");
     // This time it stops at the second row.
     folder.nestflow(&["resume", "r"]).exits(1).says("stopped with 4 of 50 rows done");
     assert_eq!(column(&folder, "output"), json!(["Hello 1", null, "Hello 3", "Hello 4", "Hello 5"]));
@@ -149,7 +161,9 @@ fn the_option_caps_the_batch_and_the_document_each_row() {
     let flow = json!({ "prices": { "openai/test": { "input": 0, "output": 1000 } }, "budget": { "calls": 2 },
         "flow": { "agent": "forEach", "over": "range(input)", "input": greet } });
     let rows = folder.write("rows.jsonl", "1\n3\n1\n1\n1\n1\n");
-    batch(rows, &flow.to_string(), "rows.jsonl", &["--budget", "0.065", "--concurrency", "1"]).exits(1).says("--budget USD");
+    batch(rows, &flow.to_string(), "rows.jsonl", &["--budget", "0.065", "--concurrency", "1"])
+        .exits(1)
+        .says("--budget USD");
     assert_eq!(column(&folder, "status"), json!(["succeeded", "failed", "succeeded", "succeeded", "failed"]));
     folder.nestflow(&["resume", "r", "--budget", "1"]).exits(1).says("1 of 6 rows failed");
     assert_eq!(server.requests().len(), 7);
@@ -169,19 +183,24 @@ fn a_row_does_not_pass_for_the_header() {
     let schema = json!({ "properties": { "kind": { "type": "string" }, "text": { "type": "string" } } });
     let texts = |texts: &[&str]| Value::from_iter(texts.iter().map(|text| json!({ "text": text })));
     for (rows, expected) in [
-        ("Kind,Text\nimage,a cat\ntext,hi\n", json!([{ "kind": "image", "text": "a cat" }, { "kind": "text", "text": "hi" }])),
+        (
+            "Kind,Text\nimage,a cat\ntext,hi\n",
+            json!([{ "kind": "image", "text": "a cat" }, { "kind": "text", "text": "hi" }]),
+        ),
         ("a,b\n1,2\ntext,4\n", json!([{ "a": "1", "b": "2" }, { "a": "text", "b": "4" }])),
         (",review\n0,good\n1,bad\n", json!([{ "index": "0", "review": "good" }, { "index": "1", "review": "bad" }])),
         ("text\nok\n\"a\nb\"\nnice; would buy\nlast\n", texts(&["ok", "a\nb", "nice; would buy", "last"])),
         ("text\nok\n\nnice, would buy\n\"a, b\"\n", texts(&["ok", "nice, would buy", "a, b"])),
     ] {
         for schema in [&schema, &json!({})] {
-            let (folder, flow) = (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+            let (folder, flow) =
+                (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
             batch(folder.write("rows.csv", rows), &flow.to_string(), "rows.csv", &[]).exits(0);
             assert_eq!(column(&folder, "output").to_string().to_lowercase(), expected.to_string(), "{rows}");
         }
     }
-    let (folder, flow) = (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+    let (folder, flow) =
+        (Folder::new(), json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
     batch(folder.write("rows.csv", "Reviews\ntext\nok\n"), &flow.to_string(), "rows.csv", &[]).exits(0);
     assert_eq!(column(&folder, "output"), texts(&["ok"]));
     for rows in ["a,\n1,x\n2,y\n", "text\nok\nnice, would buy\ngood, cheap\n"] {
@@ -212,7 +231,11 @@ fn a_resume_is_refused_if_a_finished_row_has_moved() {
     let (server, folder) = (Endpoint::echoing(), Folder::new());
     let folder = folder.with_server(&server.url());
     batch(folder.write("rows.jsonl", "{\n2\n2\n"), GREET, "rows.jsonl", &[]).exits(1).says("the first was row 1");
-    folder.write("rows.jsonl", "2\n2\n").nestflow(&["resume", "r"]).exits(2).says("row 3 has succeeded and is now row 1");
+    folder
+        .write("rows.jsonl", "2\n2\n")
+        .nestflow(&["resume", "r"])
+        .exits(2)
+        .says("row 3 has succeeded and is now row 1");
     folder.write("rows.jsonl", "1\n2\n2\n2\n").nestflow(&["resume", "r"]).exits(0);
     assert_eq!(server.requests().len(), 4);
 }
@@ -230,10 +253,20 @@ fn an_unfinished_row_may_not_move_and_asks_anew_when_it_is_edited() {
 #[test]
 fn the_output_replaces_no_other_file_of_the_batch() {
     let folder = Folder::new();
-    folder.write("in/a.txt", "a").write("used.json", ECHO).write("flow.json", r#"{ "agent": "use", "flow": "used.json" }"#);
-    let batch = |options: &str| folder.nestflow(&Vec::from_iter("batch flow.json --rows in".split(' ').chain(options.split(' '))));
+    folder
+        .write("in/a.txt", "a")
+        .write("used.json", ECHO)
+        .write("flow.json", r#"{ "agent": "use", "flow": "used.json" }"#);
+    let batch = |options: &str| {
+        folder.nestflow(&Vec::from_iter("batch flow.json --rows in".split(' ').chain(options.split(' '))))
+    };
     batch("--out out.jsonl --record r.json").exits(0);
-    for options in ["--out used.json", "--out r.json --replay r.json", "--out new.json --record ./new.json", "--out o --record in/r.json"] {
+    for options in [
+        "--out used.json",
+        "--out r.json --replay r.json",
+        "--out new.json --record ./new.json",
+        "--out o --record in/r.json",
+    ] {
         batch(options).exits(2).says("must not");
     }
     batch("--out out.jsonl --replay r.json").exits(0);
@@ -241,11 +274,14 @@ fn the_output_replaces_no_other_file_of_the_batch() {
 
 #[test]
 fn a_row_that_timed_out_replays_beside_one_that_waits() {
-    let server = Endpoint::new(|body| Response::text("ok").after(Duration::from_secs(if prompt(body) == "1" { 60 } else { 0 })));
+    let server =
+        Endpoint::new(|body| Response::text("ok").after(Duration::from_secs(if prompt(body) == "1" { 60 } else { 0 })));
     let folder = Folder::new().with_server(&server.url());
     let flow = json!({ "agent": "llm", "input": "{{ input }}", "timeout": 2, "approve": true });
     batch(folder.write("rows.jsonl", numbers(2)), &flow.to_string(), "rows.jsonl", &["--record", "r.json"]).exits(3);
-    folder.nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"]).exits(3);
+    folder
+        .nestflow(&["batch", "flow.json", "--rows", "rows.jsonl", "--out", "out.jsonl", "--replay", "r.json"])
+        .exits(3);
     assert_eq!(column(&folder, "status"), json!(["failed", "waiting"]));
 }
 
@@ -253,6 +289,7 @@ fn a_row_that_timed_out_replays_beside_one_that_waits() {
 fn a_number_with_both_marks_is_not_ambiguous() {
     let flow = json!({ "input_schema": { "properties": { "a": { "type": "number" } } }, "flow": { "agent": "value", "with": "{{ input.a }}" } });
     let folder = Folder::new();
-    batch(folder.write("rows.csv", "a;b\n1,234.50;\n-1.234.567,5;\n1.2,3;\n"), &flow.to_string(), "rows.csv", &[]).exits(1);
+    batch(folder.write("rows.csv", "a;b\n1,234.50;\n-1.234.567,5;\n1.2,3;\n"), &flow.to_string(), "rows.csv", &[])
+        .exits(1);
     assert_eq!(column(&folder, "output"), json!([1234.5, -1234567.5, null]));
 }

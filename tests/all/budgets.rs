@@ -18,7 +18,8 @@ const SECOND: Duration = Duration::from_secs(1);
 fn wordy() -> ScriptedModel {
     ScriptedModel::new().otherwise(|request| {
         let tokens = Tokens { input: 20, cached_input: 0, output: request.max_tokens.unwrap_or(300).min(300) };
-        Scripted::from(Reply { tokens: Some(tokens), ..Reply::text("words") }).after(SECOND * (1 + tokens.output as u32 % 3))
+        Scripted::from(Reply { tokens: Some(tokens), ..Reply::text("words") })
+            .after(SECOND * (1 + tokens.output as u32 % 3))
     })
 }
 
@@ -81,7 +82,10 @@ async fn a_cost_comes_from_the_table_or_the_user_and_is_otherwise_unknown() {
     assert_eq!(cost("openai/gpt-5.4-mini").await, Some(5.25));
     assert_eq!(cost("claude-haiku-5-5").await, Some(3.0), "a long prompt costs five times as much");
     assert_eq!(cost("openrouter/openai/gpt-4o-mini").await, Some(0.75), "only genai-prices has it");
-    assert_eq!((cost("mine/a").await, cost("ollama/a").await, cost("openai/unheard-of").await), (Some(3.0), Some(0.0), None));
+    assert_eq!(
+        (cost("mine/a").await, cost("ollama/a").await, cost("openai/unheard-of").await),
+        (Some(3.0), Some(0.0), None)
+    );
 
     let calls = model.requests().len();
     let refusal = execute(&flow, &registry.model("openai/unheard-of")).budget_usd(1.0).await.unwrap_err();
@@ -112,7 +116,8 @@ async fn the_limiter_learns_a_rate_from_refusals() {
             return Scripted::from("ok").after(SECOND / 10);
         }
         *counted.lock().unwrap() += 1;
-        let refusal = ModelError { retry_after: Some(SECOND), ..ModelError::new(ModelErrorKind::RateLimited, "slow down") };
+        let refusal =
+            ModelError { retry_after: Some(SECOND), ..ModelError::new(ModelErrorKind::RateLimited, "slow down") };
         Scripted::from(refusal).after(SECOND / 100)
     });
     execute(&for_each(llm("Go")).over("range(600)").concurrency(100).into(), &scripted(&model)).await.unwrap();

@@ -58,8 +58,17 @@ fn a_bad_update_names_its_fault_and_changes_nothing() {
 fn facts_that_are_older_than_the_built_in_ones_lose_to_them() {
     let folder = Folder::new();
     let context_if_refreshed_on = |day: &str| {
-        let lines = format!("{}\n{}\n", json!({ "format": 1, "updated": day }), json!({ "name": "openai/gpt-6.1-terra", "context": 7 }));
-        folder.write(".nestflow/models.jsonl", lines).nestflow(&["models", "openai/gpt-6.1-terra", "--json"]).exits(0).json()[0]["context"] == 7
+        let lines = format!(
+            "{}\n{}\n",
+            json!({ "format": 1, "updated": day }),
+            json!({ "name": "openai/gpt-6.1-terra", "context": 7 })
+        );
+        folder
+            .write(".nestflow/models.jsonl", lines)
+            .nestflow(&["models", "openai/gpt-6.1-terra", "--json"])
+            .exits(0)
+            .json()[0]["context"]
+            == 7
     };
     assert_eq!(["2020-01-01", "2999-01-01"].map(context_if_refreshed_on), [false, true]);
 }

@@ -7,7 +7,8 @@ use crate::support::Folder;
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let files = docs.chain([root.join("README.md")]).filter(|file| file.extension().is_some_and(|ending| ending == "md"));
+    let files =
+        docs.chain([root.join("README.md")]).filter(|file| file.extension().is_some_and(|ending| ending == "md"));
     files.map(|file| (file.clone(), std::fs::read_to_string(file).unwrap())).collect()
 }
 
@@ -39,6 +40,19 @@ fn the_flows_check_and_print_what_they_say() {
         }
     }
     assert!(checked > 10);
+}
+
+#[test]
+fn the_tutorial_ends_with_a_flow_that_passes_its_tests() {
+    let folder = Folder::new();
+    for (info, text) in blocks(include_str!("../../docs/tutorial.md")) {
+        let Some((_, name)) = info.split_once(" file=") else { continue };
+        folder.write(name, text);
+        if name == "support.yaml" {
+            folder.nestflow(&["check", name]).exits(0);
+        }
+    }
+    assert!(folder.nestflow(&["test", "--all-branches"]).exits(0).stdout.contains("passed, 0 failed"));
 }
 
 #[test]

@@ -26,7 +26,8 @@ async fn adding_a_wrapper_keeps_a_reply() {
 async fn a_repaired_reply_is_cached_and_one_that_no_limit_of_its_own_cut_off_is_not() {
     let cut = Reply { finish: Finish::Length, ..Reply::text("hal") };
     let model = ScriptedModel::new().on("number", ["x", "7", "8"]).on("tale", [cut, Reply::text("whole")]);
-    let flow = Flow::from([llm("A number").output_schema(json!({ "type": "integer" })), llm("A tale").allow_truncated(true)]);
+    let flow =
+        Flow::from([llm("A number").output_schema(json!({ "type": "integer" })), llm("A tale").allow_truncated(true)]);
     let (registry, cache) = (scripted(&model), Cache::memory());
     assert_eq!(*execute(&flow, &registry).cache(&cache).await.unwrap().value, json!([7, "hal"]));
     assert_eq!(*execute(&flow, &registry).cache(&cache).await.unwrap().value, json!([7, "whole"]));
@@ -47,9 +48,15 @@ async fn a_recorded_failure_does_not_hide_a_changed_request() {
 async fn an_answer_that_leads_nowhere_is_refused_and_not_stored() {
     let folder = tempfile::tempdir().unwrap();
     let (store, registry) = (Store::new(folder.path()), nestflow::Registry::new());
-    let flow = graph([ask("Go on?").name("ask").timeout(Duration::from_secs(5)).next([("go", "tell")]), value("went").name("tell").into()]).into();
+    let flow = graph([
+        ask("Go on?").name("ask").timeout(Duration::from_secs(5)).next([("go", "tell")]),
+        value("went").name("tell").into(),
+    ])
+    .into();
     let Err(Error::Waiting(run)) = execute(&flow, &registry).store(&store).await else { panic!("it should wait") };
-    let answer = |text: &str| execute(&flow, &registry).resume(&store, &run.id).answer(&run.waiting[0].id, Answer::Value(text.into()));
+    let answer = |text: &str| {
+        execute(&flow, &registry).resume(&store, &run.id).answer(&run.waiting[0].id, Answer::Value(text.into()))
+    };
     assert!(matches!(answer("og").await, Err(Error::Invalid(_))));
     assert_eq!(answer("go").await.unwrap().text(), "went");
 }
@@ -78,11 +85,15 @@ async fn equal_requests_of_one_run_stay_distinct_in_the_cache() {
 fn a_resumed_run_reuses_no_reply_twice_and_outlasts_the_run_that_it_reuses() {
     let server = Endpoint::giving(["old", "new"].map(Response::text));
     let folder = Folder::new().with_server(&server.url());
-    let (hi, ask) = (json!({ "agent": "llm", "input": "Hi", "context": [] }), json!({ "agent": "ask", "input": "On?" }));
+    let (hi, ask) =
+        (json!({ "agent": "llm", "input": "Hi", "context": [] }), json!({ "agent": "ask", "input": "On?" }));
     folder.run(&hi, &["--run-id", "old"]).exits(0);
     let flow = json!({ "agent": "sequence", "input": [hi, ask, hi] });
     for id in ["a", "b"] {
-        assert_eq!(folder.run(&flow, &["--reuse", "old", "--run-id", id, "--json"]).exits(3).json()["usage"]["calls"], 0);
+        assert_eq!(
+            folder.run(&flow, &["--reuse", "old", "--run-id", id, "--json"]).exits(3).json()["usage"]["calls"],
+            0
+        );
     }
     assert_eq!(folder.nestflow(&["resume", "a", "--value", "y"]).exits(0).stdout, "new\n");
     folder.nestflow(&["prune", "--older-than", "0s"]).exits(0);

@@ -40,7 +40,8 @@ fn python_functions_share_an_interpreter_and_what_they_print_is_not_their_result
 #[cfg(feature = "mcp")]
 fn an_mcp_server_gives_nodes_and_tools() {
     let call = json!({ "id": "a", "function": { "name": "calc_fail", "arguments": "{}" } });
-    let endpoint = Endpoint::giving([Response::message(json!({ "tool_calls": [call] }), "tool_calls"), Response::text("done")]);
+    let endpoint =
+        Endpoint::giving([Response::message(json!({ "tool_calls": [call] }), "tool_calls"), Response::text("done")]);
     let folder = Folder::new().with_server(&endpoint.url());
     let mcp = json!({ "calc": { "command": ["python3", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mcp_server.py")] } });
     let steps = json!([{ "agent": "calc.add", "with": { "a": 1, "b": 2 } }, { "agent": "llm", "input": "Go", "tools": ["calc"] }]);
@@ -63,7 +64,9 @@ fn a_host_that_data_chose_must_be_listed() {
     assert!(endpoint.requests().is_empty());
     let listed = json!({ "allow": { "hosts": [url.split('/').nth(2)] }, "flow": fetch });
     assert_eq!(folder.run(&listed, &["--input", &url]).exits(0).json(), json!({ "ok": true }));
-    folder.run(&json!({ "agent": "http", "with": { "url": url, "query": { "q": "{{ input }}" } } }), &["--input", "a&b"]).exits(0);
+    folder
+        .run(&json!({ "agent": "http", "with": { "url": url, "query": { "q": "{{ input }}" } } }), &["--input", "a&b"])
+        .exits(0);
     assert_eq!(endpoint.requests()[1].url.query(), Some("q=a%26b"));
 }
 
@@ -93,20 +96,29 @@ fn a_python_tool_is_described_by_its_signature() {
     folder.write("lib.py", "def find(name: str, tags: list[str], *, most=3):\n    'Finds people.'\n");
     let flow = json!({ "agent": "llm", "input": "Go", "tools": ["find"] });
     folder.run(&json!({ "functions": { "find": { "python": "lib.py:find" } }, "flow": flow }), &[]).exits(0);
-    let properties = json!({ "name": { "type": "string" }, "tags": { "type": "array", "items": { "type": "string" } }, "most": {} });
+    let properties =
+        json!({ "name": { "type": "string" }, "tags": { "type": "array", "items": { "type": "string" } }, "most": {} });
     let parameters = json!({ "type": "object", "properties": properties, "required": ["name", "tags"] });
-    assert_eq!(endpoint.bodies()[0]["tools"][0]["function"], json!({ "name": "find", "description": "Finds people.", "parameters": parameters }));
+    assert_eq!(
+        endpoint.bodies()[0]["tools"][0]["function"],
+        json!({ "name": "find", "description": "Finds people.", "parameters": parameters })
+    );
 }
 
 #[test]
 fn a_program_that_cannot_start_is_found_before_the_run() {
     let folder = Folder::new();
-    folder.write("send.sh", "").run(&calling(json!({ "command": ["./send.sh"] })), &[]).exits(2).says("is not executable");
+    folder
+        .write("send.sh", "")
+        .run(&calling(json!({ "command": ["./send.sh"] })), &[])
+        .exits(2)
+        .says("is not executable");
 }
 
 #[test]
 fn a_command_judges_by_its_exit_status_under_any_wrapper() {
-    let (draft, judge) = (json!({ "agent": "value", "with": "{{ attempt.number }}" }), json!({ "agent": "test", "if": "true" }));
+    let (draft, judge) =
+        (json!({ "agent": "value", "with": "{{ attempt.number }}" }), json!({ "agent": "test", "if": "true" }));
     let flow = json!({ "agent": "optimize", "input": draft, "judge": judge });
     let document = json!({ "functions": { "test": crate::support::python("sys.exit(text == '0')") }, "flow": flow });
     assert_eq!(Folder::new().run(&document, &[]).exits(0).json(), 1);

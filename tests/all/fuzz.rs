@@ -59,7 +59,8 @@ fn flow_files() {
     });
     // Those that name functions are only checked: a mangled command must not run.
     let seeds: Vec<_> = flows.chain(files("tests/cases/diagnostics")).filter(|text| !text.contains("*a")).collect();
-    let registry = scripted(&ScriptedModel::new().on("", ["[1, 2]"])).async_function("upper", async |text: String| Ok(text));
+    let registry =
+        scripted(&ScriptedModel::new().on("", ["[1, 2]"])).async_function("upper", async |text: String| Ok(text));
     fuzz(&seeds, async |text| match text.parse::<Flow>().and_then(|flow| check(&flow, &registry)) {
         Ok(_) if ["command", "python", "http", "file", "mcp", "ping"].iter().any(|word| text.contains(word)) => true,
         Ok(checked) => {
@@ -81,8 +82,11 @@ fn expressions() {
 
 #[test]
 fn structured_replies() {
-    let replies = [r#"{"a": [1, {"b": "é"}]}"#, "<think>[x]</think>\n```json\n{\"a\": []}\n```", r#"So [sic] {"a": [2]}."#];
-    let flow = llm("Go").output_schema(json!({ "type": "object", "properties": { "a": { "type": "array" } }, "required": ["a"] })).into();
+    let replies =
+        [r#"{"a": [1, {"b": "é"}]}"#, "<think>[x]</think>\n```json\n{\"a\": []}\n```", r#"So [sic] {"a": [2]}."#];
+    let flow = llm("Go")
+        .output_schema(json!({ "type": "object", "properties": { "a": { "type": "array" } }, "required": ["a"] }))
+        .into();
     fuzz(&replies.map(String::from), async |text| {
         let run = execute(&flow, &scripted(&ScriptedModel::new().on("", [text]))).await;
         run.inspect(|run| assert!(run.value["a"].is_array())).is_ok()
@@ -92,7 +96,8 @@ fn structured_replies() {
 #[test]
 fn recordings() {
     let (folder, registry) = (tempfile::tempdir().unwrap(), scripted(&ScriptedModel::new().on("", ["one\ntwo"])));
-    let (flow, file) = (llm("First") >> [llm("Second"), nestflow::flow::call("last20chars")], folder.path().join("r.json"));
+    let (flow, file) =
+        (llm("First") >> [llm("Second"), nestflow::flow::call("last20chars")], folder.path().join("r.json"));
     execute(&flow, &registry).record(&file).blocking().unwrap();
     fuzz(&[std::fs::read_to_string(&file).unwrap()], async |text| {
         std::fs::write(&file, text).unwrap();

@@ -17,7 +17,8 @@ use world::{Log, World, tokens};
 const MOST_BOUNDARIES: usize = 120;
 const KINDS: &str = "llm act look value ask sequence parallel oneOf optimize bestOf forEach dag graph supervisor swarm use \
     worker plan writer first";
-const EFFECTS: [&str; 8] = ["/try 2", "/fallback", "/draft 2", "/postprocess", "/confirm", "[tool ", "/attempt 2", "/step 3"];
+const EFFECTS: [&str; 8] =
+    ["/try 2", "/fallback", "/draft 2", "/postprocess", "/confirm", "[tool ", "/attempt 2", "/step 3"];
 
 struct Subject {
     seed: u64,
@@ -57,7 +58,10 @@ impl Subject {
     /// With no store, and every question answered at once.
     async fn uninterrupted(&self) -> (Run, Log) {
         *self.world.log.lock() = Log { seed: self.seed, ..Log::default() };
-        (self.run(self.flow.execute().input("#input"), false).await.unwrap(), std::mem::take(&mut self.world.log.lock()))
+        (
+            self.run(self.flow.execute().input("#input"), false).await.unwrap(),
+            std::mem::take(&mut self.world.log.lock()),
+        )
     }
 
     /// Stopped once at the boundary `stop_at`, and also by each question that parks it. They are answered one a time.
@@ -100,11 +104,20 @@ async fn a_run_that_is_stopped_anywhere_ends_as_if_it_never_was() {
         paths.extend(allowed.finished.keys().map(|(path, _)| path.clone()));
         for stop_at in 0..=allowed.boundaries {
             let (run, log) = subject.interrupted(stop_at).await;
-            let case = format!("seed {}, stopped at {stop_at}: {}\n{}\n{}", subject.seed, subject.text, expected.trace(), run.trace());
+            let case = format!(
+                "seed {}, stopped at {stop_at}: {}\n{}\n{}",
+                subject.seed,
+                subject.text,
+                expected.trace(),
+                run.trace()
+            );
             for (key, times) in &log.finished {
                 // How far a cancelled step got is a matter of timing. A question is never put twice.
                 let most = if key.1 == "a person" { 1 } else { allowed.finished.get(key).copied().unwrap_or(0) };
-                assert!(*times <= most || key.1 != "a person" && !ended.contains(&key.0), "{key:?} was repeated; {case}");
+                assert!(
+                    *times <= most || key.1 != "a person" && !ended.contains(&key.0),
+                    "{key:?} was repeated; {case}"
+                );
             }
             assert!(log.unasked.is_empty(), "{:?} ran again with nobody asked; {case}", log.unasked);
             assert_eq!((run.status, tokens(&run.text())), (expected.status, tokens(&expected.text())), "{case}");

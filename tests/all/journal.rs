@@ -30,7 +30,9 @@ fn line(record: Value) -> String {
 #[tokio::test]
 async fn a_journal_that_ends_anywhere_resumes_with_the_replies_that_it_has() {
     let (folder, flow) = (Folder::new(), flow(steps(3)));
-    let (store, echoing) = (Store::new(folder.path(".nestflow")), || ScriptedModel::new().otherwise(|request| request.prompt().to_owned()));
+    let (store, echoing) = (Store::new(folder.path(".nestflow")), || {
+        ScriptedModel::new().otherwise(|request| request.prompt().to_owned())
+    });
     execute(&flow, &scripted(&echoing())).store(&store).run_id("r").await.unwrap();
     let whole = folder.read(JOURNAL);
     let ends = whole.match_indices('\n').skip(1).flat_map(|(end, _)| [end + 1, end + 2, end + 30]);
@@ -38,7 +40,8 @@ async fn a_journal_that_ends_anywhere_resumes_with_the_replies_that_it_has() {
         // A power cut can leave a file longer than what reached the disk.
         for padding in ["", "\0\0\0\0"] {
             folder.write(JOURNAL, format!("{}{padding}", &whole[..end]));
-            let stored = whole[..end].split_inclusive('\n').filter(|line| line.contains(r#"{"chat""#) && line.ends_with('\n'));
+            let stored =
+                whole[..end].split_inclusive('\n').filter(|line| line.contains(r#"{"chat""#) && line.ends_with('\n'));
             let (stored, model) = (stored.count(), echoing());
             for _ in 0..2 {
                 assert_eq!(execute(&flow, &scripted(&model)).resume(&store, "r").await.unwrap().text(), "Step 3");
@@ -55,9 +58,12 @@ fn a_damaged_journal_is_named_and_left_as_it_is() {
     folder.run(&steps(3), &["--run-id", "r"]).exits(0);
     let whole = folder.read(JOURNAL);
     let place = whole.find(r#""text":"Step 2""#).unwrap();
-    let (start, damaged) = (whole[..place].rfind('\n').unwrap() + 1, whole.replace(r#""text":"Step 2""#, r#""text":"Step 9""#));
+    let (start, damaged) =
+        (whole[..place].rfind('\n').unwrap() + 1, whole.replace(r#""text":"Step 2""#, r#""text":"Step 9""#));
     folder.write(JOURNAL, &damaged);
-    for command in [&["resume", "r"][..], &["show", "r"], &["graph", "--run", "r"], &["run", "flow.json", "--reuse", "r"]] {
+    for command in
+        [&["resume", "r"][..], &["show", "r"], &["graph", "--run", "r"], &["run", "flow.json", "--reuse", "r"]]
+    {
         folder.nestflow(command).exits(2).says(&format!("r.journal is damaged at byte {start}"));
     }
     assert_eq!((folder.read(JOURNAL), server.requests().len()), (damaged, 3));
@@ -100,12 +106,13 @@ fn with_room(folder: &Folder, blocks: u32, arguments: &[&str]) -> Output {
 fn a_full_disk_stops_the_run_and_loses_nothing_that_was_stored() {
     let server = Endpoint::echoing();
     let folder = Folder::new().with_server(&server.url());
-    let guarded = json!({ "agent": "sequence", "input": [steps(30)], "retry": 1, "fallback": { "agent": "value", "with": 0 } });
+    let guarded =
+        json!({ "agent": "sequence", "input": [steps(30)], "retry": 1, "fallback": { "agent": "value", "with": 0 } });
     folder.write("flow.json", guarded.to_string());
     with_room(&folder, 0, &["run", "flow.json", "--run-id", "r"]).exits(2).says("cannot start a journal");
     assert_eq!(std::fs::read_dir(folder.path(".nestflow/runs")).unwrap().count(), 0);
 
-    with_room(&folder, 20, &["run", "flow.json", "--run-id", "r"]).exits(1).says("can be resumed once this is mended");
+    with_room(&folder, 20, &["run", "flow.json", "--run-id", "r"]).exits(1).says("can be resumed once this is fixed");
     let before = server.requests().len();
     assert!((3..30).contains(&before), "{before}");
     with_room(&folder, 1, &["resume", "r"]).exits(2).says("cannot write the journal");
@@ -139,7 +146,7 @@ fn an_id_is_used_once_and_is_never_a_path() {
     let folder = waiting();
     let before = folder.read(JOURNAL);
     folder.nestflow(&["run", "flow.json", "--run-id", "r"]).exits(2).says("there is already a run `r`");
-    folder.nestflow(&["run", "flow.json", "--run-id", "../r"]).exits(2).says("is no run id");
+    folder.nestflow(&["run", "flow.json", "--run-id", "../r"]).exits(2).says("is not a valid run id");
     assert_eq!((folder.read(JOURNAL), std::fs::read_dir(folder.path(".nestflow/runs")).unwrap().count()), (before, 1));
 }
 
@@ -147,9 +154,15 @@ fn an_id_is_used_once_and_is_never_a_path() {
 fn of_many_resumes_at_once_one_acts() {
     let folder = Folder::new();
     let send = python("open('sent', 'a').write('x')");
-    folder.run(&json!({ "functions": { "send": send }, "flow": { "agent": "send", "approve": true } }), &["--run-id", "r"]).exits(3);
+    folder
+        .run(
+            &json!({ "functions": { "send": send }, "flow": { "agent": "send", "approve": true } }),
+            &["--run-id", "r"],
+        )
+        .exits(3);
     let resumes: Vec<_> = (0..8).map(|_| folder.command(&["resume", "r", "--approve"]).spawn().unwrap()).collect();
-    let mut codes: Vec<_> = resumes.into_iter().map(|child| child.wait_with_output().unwrap().status.code().unwrap()).collect();
+    let mut codes: Vec<_> =
+        resumes.into_iter().map(|child| child.wait_with_output().unwrap().status.code().unwrap()).collect();
     codes.sort_unstable();
     assert_eq!((codes, folder.read("sent")), (vec![0, 2, 2, 2, 2, 2, 2, 2], "x".into()));
 }
@@ -159,8 +172,14 @@ fn many_processes_share_a_new_home() {
     let server = Endpoint::echoing();
     let folder = Folder::new().with_server(&server.url());
     folder.write("flow.json", steps(5).to_string());
-    let commands = [&["run", "flow.json", "--cache"][..], &["run", "flow.json"], &["runs"], &["prune", "--unfinished", "--older-than", "1h"]];
-    let children: Vec<_> = commands.iter().cycle().take(24).map(|command| folder.command(command).spawn().unwrap()).collect();
+    let commands = [
+        &["run", "flow.json", "--cache"][..],
+        &["run", "flow.json"],
+        &["runs"],
+        &["prune", "--unfinished", "--older-than", "1h"],
+    ];
+    let children: Vec<_> =
+        commands.iter().cycle().take(24).map(|command| folder.command(command).spawn().unwrap()).collect();
     for child in children {
         assert!(!Output::from(child.wait_with_output().unwrap()).exits(0).stdout.contains("damaged"));
     }
@@ -214,7 +233,10 @@ mod format_1 {
         let folder = Folder::new().env("ANTHROPIC_API_BASE", &server.url());
         folder.write(JOURNAL, include_bytes!("../fixtures/format_1/tools.journal"));
         assert_eq!(folder.nestflow(&["resume", "r", "--approve"]).exits(0).stdout, "Done\n");
-        assert_eq!(Vec::from_iter(server.requests().iter().map(|request| request.url.path().to_owned())), ["/v1/chat/completions"]);
+        assert_eq!(
+            Vec::from_iter(server.requests().iter().map(|request| request.url.path().to_owned())),
+            ["/v1/chat/completions"]
+        );
 
         folder.write("tools.yaml", include_bytes!("../fixtures/format_1/tools.yaml"));
         folder.write("tape.json", include_bytes!("../fixtures/format_1/tools.recording.json"));

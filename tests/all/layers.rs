@@ -8,7 +8,13 @@ fn a_folder_imports_only_from_those_listed_above_it() {
         let folder = file.iter().rev().take_while(|name| *name != "src").last().unwrap();
         let rank = layers.iter().position(|layer| *layer == folder).expect("docs/architecture.md lists every folder");
         let code = std::fs::read_to_string(file).unwrap();
-        let later = layers[rank + 1..].iter().find(|later| code.contains(&format!("crate::{later}::")));
-        assert_eq!(later, None, "{}", file.display());
+        for line in code.lines().filter(|line| !line.trim_start().starts_with("//")) {
+            for path in line.split("crate::").skip(1) {
+                // A name that the crate root re-exports would hide its folder, so each path must start with one.
+                let first = path.split(|character: char| !character.is_alphanumeric()).next().unwrap();
+                let is_allowed = layers[..=rank].contains(&first);
+                assert!(is_allowed, "{} may not import this, or must name its folder: {line}", file.display());
+            }
+        }
     });
 }

@@ -19,7 +19,10 @@ fn every_test_file_passes_and_reaches_every_node() {
 #[test]
 fn flatten_and_cosine() {
     assert_eq!(value_of("[[1, [2]], 'ab', {'c': 3}, range(2)] | flatten"), Ok(json!([1, [2], "ab", { "c": 3 }, 0, 1])));
-    assert_eq!(value_of("[[3, 4], [-4, 3], [-6, -8], [0, 0]] | map('cosine', [3, 4]) | list"), Ok(json!([1.0, 0.0, -1.0, 0.0])));
+    assert_eq!(
+        value_of("[[3, 4], [-4, 3], [-6, -8], [0, 0]] | map('cosine', [3, 4]) | list"),
+        Ok(json!([1.0, 0.0, -1.0, 0.0]))
+    );
     assert!(value_of("[1] | cosine([1, 2])").unwrap_err().contains("not 1 and 2"));
 }
 
@@ -27,7 +30,8 @@ fn flatten_and_cosine() {
 fn a_text_alone_fills_the_one_required_field() {
     let schema = json!({ "required": ["text"], "type": "object", "properties": { "text": { "type": "string" }, "n": { "default": 1 } } });
     let flow = flow(json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
-    let completed = |text| execute(&flow, &Registry::new()).input(text).blocking().ok().map(|run| run.value.into_value());
+    let completed =
+        |text| execute(&flow, &Registry::new()).input(text).blocking().ok().map(|run| run.value.into_value());
     assert_eq!(completed("42"), Some(json!({ "text": "42", "n": 1 })));
     assert_eq!(completed(r#"{"text": "a", "n": 2}"#), Some(json!({ "text": "a", "n": 2 })));
     assert_eq!(completed(r#"{"text": "cut off"#), None);
@@ -46,7 +50,8 @@ fn a_judge_is_not_told_to_do_the_task_again() {
 #[test]
 fn a_role_takes_a_function_or_another_pattern() {
     let model = ScriptedModel::new().on("part 1", ["notes"]).on("notes", ["a summary"]);
-    let registry = scripted(&model).function("is_clean", |text: String| Ok(json!({ "reason": "", "pass": !text.contains("secret") })));
+    let registry = scripted(&model)
+        .function("is_clean", |text: String| Ok(json!({ "reason": "", "pass": !text.contains("secret") })));
     let responder = json!({ "agent": "use", "flow": "patterns/map-reduce", "with": "{{ previous }}" });
     let roles = json!({ "guard": "is_clean", "responder": responder });
     let flow = flow(json!({ "agent": "use", "flow": "patterns/guardrail", "with": "{{ input }}", "agents": roles }));
@@ -70,7 +75,8 @@ fn the_manual_has_each_patterns_diagram_and_arguments() {
 
         let section = manual.split("\n## ").find(|section| section.starts_with(name)).unwrap();
         assert!(section.contains(&format!("(patterns/{name}.svg)")));
-        let pattern: Value = serde_saphyr::from_str(&std::fs::read_to_string(format!("patterns/{name}.yaml")).unwrap()).unwrap();
+        let pattern: Value =
+            serde_saphyr::from_str(&std::fs::read_to_string(format!("patterns/{name}.yaml")).unwrap()).unwrap();
         for (key, field) in pattern["input_schema"]["properties"].as_object().unwrap() {
             let default = field.get("default").map_or("required".into(), |value| format!("`{value}`"));
             let row = format!("| `{key}` | {default} | {} |", field["description"].as_str().unwrap());
@@ -89,9 +95,14 @@ fn the_functions_that_write_work() {
     let call = |python: &str, with: Value| {
         folder.run(&json!({ "functions": { "f": { "python": python } }, "flow": { "agent": "f", "with": with } }), &[])
     };
-    let written = |output: crate::support::Output| folder.read(output.exits(0).stdout.trim().split_once(": ").unwrap().1);
-    let mail = written(call("desk.py:send", json!({ "to": "ann@example.com", "subject": "Hi\nBcc: eve", "body": "Soon." })));
-    assert!(mail.starts_with("To: ann@example.com\nSubject: Re: Hi Bcc: eve\n") && mail.ends_with("\nSoon.\n"), "{mail}");
+    let written =
+        |output: crate::support::Output| folder.read(output.exits(0).stdout.trim().split_once(": ").unwrap().1);
+    let mail =
+        written(call("desk.py:send", json!({ "to": "ann@example.com", "subject": "Hi\nBcc: eve", "body": "Soon." })));
+    assert!(
+        mail.starts_with("To: ann@example.com\nSubject: Re: Hi Bcc: eve\n") && mail.ends_with("\nSoon.\n"),
+        "{mail}"
+    );
     assert!(written(call("desk.py:escalate", json!({ "ticket": {}, "summary": "A fire." }))).contains("A fire."));
 
     let refund = |invoice| call("accounts.py:refund", json!({ "invoice": invoice, "reason": "Twice." }));

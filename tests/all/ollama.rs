@@ -11,12 +11,16 @@ async fn fails(words: usize, read: u64, loaded: Value, probed: Response) -> bool
     let endpoint = Endpoint::new(move |body| match (body.is_null(), body.get("truncate")) {
         (true, _) => Response::json(200, loaded.clone()),
         (_, Some(_)) => probed.clone(),
-        _ => Response::json(200, json!({
-            "system_fingerprint": "fp_ollama", "usage": { "prompt_tokens": read },
-            "choices": [{ "message": { "content": "ok" }, "finish_reason": "stop" }],
-        })),
+        _ => Response::json(
+            200,
+            json!({
+                "system_fingerprint": "fp_ollama", "usage": { "prompt_tokens": read },
+                "choices": [{ "message": { "content": "ok" }, "finish_reason": "stop" }],
+            }),
+        ),
     });
-    let result = execute(&llm("word ".repeat(words)).into(), &Registry::new().base_url(endpoint.url()).model("m")).await;
+    let result =
+        execute(&llm("word ".repeat(words)).into(), &Registry::new().base_url(endpoint.url()).model("m")).await;
     result.inspect_err(|error| assert!(error.to_string().contains("OLLAMA_CONTEXT_LENGTH"), "{error}")).is_err()
 }
 

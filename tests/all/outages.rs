@@ -76,9 +76,18 @@ fn a_refused_call_counts_for_nothing_and_resume_raises_any_cap() {
     assert_eq!(folder.run(&flow, &["--run-id", "r", "--json"]).exits(1).json()["usage"]["calls"], 0);
     folder.nestflow(&["resume", "r"]).exits(1).says("over the budget of 1 call");
     folder.nestflow(&["resume", "r", "--budget", "calls=3"]).exits(1).says("the budget at /flow/input)");
-    folder.nestflow(&["resume", "r", "--budget", "calls=2", "--budget-at", "input"]).exits(2).says("not the path of a node");
-    folder.nestflow(&["resume", "r", "--budget", "calls=2", "--budget-at", "/flow/input"]).exits(1).says("budget of 3 calls");
-    assert_eq!(folder.nestflow(&["resume", "r", "--budget", "calls=4,tokens=9000"]).exits(0).json(), json!(["ok", "ok"]));
+    folder
+        .nestflow(&["resume", "r", "--budget", "calls=2", "--budget-at", "input"])
+        .exits(2)
+        .says("not the path of a node");
+    folder
+        .nestflow(&["resume", "r", "--budget", "calls=2", "--budget-at", "/flow/input"])
+        .exits(1)
+        .says("budget of 3 calls");
+    assert_eq!(
+        folder.nestflow(&["resume", "r", "--budget", "calls=4,tokens=9000"]).exits(0).json(),
+        json!(["ok", "ok"])
+    );
     assert_eq!(endpoint.requests().len(), 5);
 }
 
@@ -101,7 +110,8 @@ async fn waiting_for_the_limiter_or_the_budget_is_no_timeout() {
 async fn a_call_that_hangs_times_out_although_others_queue_behind_it() {
     let (model, start) = (ScriptedModel::new().on("", [Scripted::from("ok").after(500 * SECOND)]), Instant::now());
     let flow = for_each(llm("Go")).over("range(3)").timeout(2 * SECOND);
-    let run = ended(execute(&flow, &limited(&model, ProviderSpec { concurrency: Some(1), ..ProviderSpec::default() })).await);
+    let run =
+        ended(execute(&flow, &limited(&model, ProviderSpec { concurrency: Some(1), ..ProviderSpec::default() })).await);
     assert_eq!((run.failure.unwrap().kind, start.elapsed()), (FailureKind::Timeout, 2 * SECOND));
 }
 

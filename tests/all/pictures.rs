@@ -54,7 +54,9 @@ fn a_run_shows_its_path_and_costs() {
 
     let svg = folder.nestflow(&["graph", "--run", "r", "--format", "svg"]).exits(0).stdout;
     let statuses: Vec<_> = attributes(&svg, "data-path").into_iter().zip(attributes(&svg, "data-status")).collect();
-    assert!(statuses.contains(&("/flow/input/0", "failed")) && statuses.contains(&("/flow/input/1/input/0", "unreached")));
+    assert!(
+        statuses.contains(&("/flow/input/0", "failed")) && statuses.contains(&("/flow/input/1/input/0", "unreached"))
+    );
     assert!(statuses.contains(&("/flow/input/2/input", "succeeded")));
 }
 
@@ -91,7 +93,8 @@ fn labels_stay_text() {
             snapshot("pictures", &format!("labels_{format}"), &drawn);
             continue;
         }
-        let elements: BTreeSet<_> = drawn.split('<').skip(1).map(|tag| tag.trim_start_matches('/').split([' ', '>']).next().unwrap()).collect();
+        let elements: BTreeSet<_> =
+            drawn.split('<').skip(1).map(|tag| tag.trim_start_matches('/').split([' ', '>']).next().unwrap()).collect();
         assert_eq!(Vec::from_iter(elements), ["g", "path", "rect", "svg", "text", "title"]);
         assert!(drawn.contains("&lt;b&gt;x&lt;/b&gt; &amp; &quot;q&quot;"));
     }
@@ -118,7 +121,10 @@ fn a_flow_with_mistakes_is_drawn_and_refused() {
         { "agent": "nobody", "name": "a", "depends_on": ["b"] },
         { "agent": "graph", "name": "b", "depends_on": ["a"], "input": [] },
     ] });
-    assert_eq!(draw(&cycle, "text").exits(2).says("nobody").stdout, "dag\n├─ a (nobody)  after b\n└─ b (graph)  up to 25 steps  after a\n");
+    assert_eq!(
+        draw(&cycle, "text").exits(2).says("nobody").stdout,
+        "dag\n├─ a (nobody)  after b\n└─ b (graph)  up to 25 steps  after a\n"
+    );
     insta::glob!("../cases/diagnostics", "*.{json,yaml}", |case| {
         for format in ["svg", "dot"] {
             let drawn = Folder::new().nestflow(&["graph", case.to_str().unwrap(), "--format", format]);
@@ -135,25 +141,44 @@ fn pictures_have_limits_and_the_other_formats_none() {
     assert_eq!(draw(&long, "mermaid").exits(0).stdout.matches("-->").count(), 2999);
 
     let task = |index: usize| {
-        let before: BTreeSet<_> = [0, index.saturating_sub(1)].into_iter().filter(|other| *other < index).map(|other| format!("n{other}")).collect();
+        let before: BTreeSet<_> = [0, index.saturating_sub(1)]
+            .into_iter()
+            .filter(|other| *other < index)
+            .map(|other| format!("n{other}"))
+            .collect();
         json!({ "agent": "value", "with": 1, "name": format!("n{index}"), "depends_on": before })
     };
-    draw(&json!({ "agent": "dag", "input": Vec::from_iter((0..400).map(task)) }), "svg").exits(2).says("limit of 50000");
+    draw(&json!({ "agent": "dag", "input": Vec::from_iter((0..400).map(task)) }), "svg")
+        .exits(2)
+        .says("limit of 50000");
 }
 
 #[test]
 fn the_deepest_flow_is_drawn() {
-    let deep = (1..128).fold(r#"{"agent":"value","with":1}"#.to_owned(), |inner, _| format!(r#"{{"agent":"parallel","retry":1,"input":[{inner}]}}"#));
+    let deep = (1..128).fold(r#"{"agent":"value","with":1}"#.to_owned(), |inner, _| {
+        format!(r#"{{"agent":"parallel","retry":1,"input":[{inner}]}}"#)
+    });
     let folder = Folder::new();
     for format in ["text", "mermaid", "svg"] {
-        assert!(folder.write("flow.json", &deep).nestflow(&["graph", "flow.json", "-f", format]).exits(0).stdout.contains("value"));
+        assert!(
+            folder
+                .write("flow.json", &deep)
+                .nestflow(&["graph", "flow.json", "-f", format])
+                .exits(0)
+                .stdout
+                .contains("value")
+        );
     }
 }
 
 #[test]
 fn bad_usage_is_named() {
     let folder = Folder::new();
-    folder.write("flow.yaml", REFUND).nestflow(&["graph", "flow.yaml", "--out", "a.jpg"]).exits(2).says("give --format");
+    folder
+        .write("flow.yaml", REFUND)
+        .nestflow(&["graph", "flow.yaml", "--out", "a.jpg"])
+        .exits(2)
+        .says("give --format");
     folder.nestflow(&["graph", "flow.yaml", "--out", "nowhere/a.svg"]).exits(2).says("cannot write nowhere/a.svg");
     folder.nestflow(&["graph", "--run", "r"]).exits(2).says("there is no run `r`");
 }
@@ -175,8 +200,14 @@ fn check_says_the_most_calls_where_they_are_known() {
         (with(with(llm(), "retry", json!(2)), "fallback", llm()), ", at most 4 model calls"),
         (json!({ "agent": "optimize", "criteria": "Good", "input": llm() }), ", at most 12 model calls"),
         (json!({ "agent": "bestOf", "n": 5, "score": "output | length", "input": llm() }), ", at most 5 model calls"),
-        (json!({ "agent": "oneOf", "input": [with(llm(), "when", json!("Always")), llm()] }), ", at most 4 model calls"),
-        (json!({ "agent": "graph", "input": [vertex(llm(), "a", "b"), vertex(llm(), "b", "end")] }), ", at most 2 model calls"),
+        (
+            json!({ "agent": "oneOf", "input": [with(llm(), "when", json!("Always")), llm()] }),
+            ", at most 4 model calls",
+        ),
+        (
+            json!({ "agent": "graph", "input": [vertex(llm(), "a", "b"), vertex(llm(), "b", "end")] }),
+            ", at most 2 model calls",
+        ),
         (looping(llm()), ", at most 7 model calls"),
         (looping(json!({ "agent": "ask" })), ""),
         (with(llm(), "approve", json!(true)), ""),

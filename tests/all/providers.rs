@@ -33,7 +33,8 @@ async fn each_provider_gets_the_fields_that_it_accepts_and_only_its_own_key() {
         ("mine/a", "", None),
     ];
     let schema = json!({ "type": "object", "properties": { "a": { "type": "integer" } }, "required": ["a"] });
-    let ask = llm("Hello").temperature(1.5).max_tokens(99).seed(7).effort("low").stop(["END", "\n"]).output_schema(schema);
+    let ask =
+        llm("Hello").temperature(1.5).max_tokens(99).seed(7).effort("low").stop(["END", "\n"]).output_schema(schema);
     let flow = ask.attach(["data:application/pdf;base64,JVBERi0xLjQ="]).into();
     let mut text = String::new();
     for (model, variable, protocol) in models {
@@ -65,7 +66,10 @@ async fn embeddings_are_split_to_the_providers_limits_and_joined_in_order() {
         let registry = Registry::new().base_url(endpoint.url()).env("GEMINI_API_BASE", &endpoint.url());
         let flow = call("embed").with(json!({ "input": "{{ input }}", "model": model })).into();
         let run = execute(&flow, &registry).input(&texts).await.unwrap();
-        assert_eq!(run.output::<Vec<[f64; 1]>>().unwrap(), Vec::from_iter((0..texts.len()).map(|number| [number as f64])));
+        assert_eq!(
+            run.output::<Vec<[f64; 1]>>().unwrap(),
+            Vec::from_iter((0..texts.len()).map(|number| [number as f64]))
+        );
         let mut sent: Vec<_> = endpoint.bodies().iter().map(|body| body["input"].as_array().unwrap().len()).collect();
         sent.sort();
         assert_eq!((sent, run.usage.calls, run.usage.input_tokens), (sizes, 3, 12));
@@ -74,7 +78,8 @@ async fn embeddings_are_split_to_the_providers_limits_and_joined_in_order() {
 
 #[tokio::test]
 async fn a_silent_server_is_given_up_and_tried_again() {
-    let endpoint = Endpoint::giving([Response::text("late").after(Duration::from_secs(600)), Response::text("in time")]);
+    let endpoint =
+        Endpoint::giving([Response::text("late").after(Duration::from_secs(600)), Response::text("in time")]);
     let spec = ProviderSpec { base_url: Some(endpoint.url()), timeout: Some(1.0), ..ProviderSpec::default() };
     let run = execute(&llm("Hello").into(), &Registry::new().provider("mine", spec).model("mine/a")).await.unwrap();
     assert_eq!((&*run.text(), run.usage.cost_usd), ("in time", None));
@@ -94,12 +99,18 @@ async fn embeddings_come_in_the_order_of_their_texts() {
 fn attachments_are_sent_by_their_kind_and_only_from_allowed_folders() {
     let endpoint = Endpoint::giving([Response::text("seen")]);
     let folder = Folder::new().with_server(&endpoint.url());
-    folder.write("a.png", b"\x89PNG\r\n\x1a\n0000").write("b.pdf", "%PDF-1.4").write(".hidden.png", b"\x89PNG\r\n\x1a\n");
+    folder
+        .write("a.png", b"\x89PNG\r\n\x1a\n0000")
+        .write("b.pdf", "%PDF-1.4")
+        .write(".hidden.png", b"\x89PNG\r\n\x1a\n");
     let flow = json!({ "agent": "llm", "input": "Look", "context": [], "attach": ["a.png", "{{ input }}"] });
     folder.run(&flow, &["--input", "b.pdf"]).exits(0);
     let parts = &endpoint.bodies()[0]["messages"][0]["content"];
     assert!(parts[0]["image_url"]["url"].as_str().unwrap().starts_with("data:image/png;base64,"));
-    assert_eq!(parts[1]["file"], json!({ "filename": "b.pdf", "file_data": "data:application/pdf;base64,JVBERi0xLjQ=" }));
+    assert_eq!(
+        parts[1]["file"],
+        json!({ "filename": "b.pdf", "file_data": "data:application/pdf;base64,JVBERi0xLjQ=" })
+    );
     folder.run(&flow, &["--input", ".hidden.png"]).exits(1).says("hidden");
     assert_eq!(endpoint.requests().len(), 1);
 }
@@ -110,7 +121,8 @@ fn a_key_in_a_dot_env_saved_on_windows_reaches_its_provider_and_no_child_process
     let folder = Folder::new().with_server(&endpoint.url());
     folder.write(".env", format!("\u{feff}# keys\rexport OPENAI_API_KEY = \"{KEY}\"\r\nCOLOUR=red\r\n"));
     let steps = json!([{ "agent": "env" }, { "agent": "llm", "input": "{{ previous }}" }]);
-    let flow = json!({ "functions": { "env": { "command": ["env"] } }, "flow": { "agent": "sequence", "input": steps } });
+    let flow =
+        json!({ "functions": { "env": { "command": ["env"] } }, "flow": { "agent": "sequence", "input": steps } });
     let output = folder.run(&flow, &[]).exits(0);
     assert!(output.stdout.contains("COLOUR=red\n") && !output.stdout.contains(KEY));
     assert_eq!(endpoint.requests()[0].headers["authorization"], format!("Bearer {KEY}"));

@@ -1,7 +1,8 @@
 //! What is made of servers' answers.
 //!
 //! A file of tests/cases/replies is a status, headers, a blank line and a body. It is an answer of Chat Completions,
-//! or of the protocol that its folder names. A further request gets "again".
+//! or of the protocol that its folder names. A further request gets "again". The run asks for a stream if the answer
+//! is one, or has the header `x-asked-to-stream`.
 
 use futures::StreamExt;
 use nestflow::flow::{Protocol, llm};
@@ -37,8 +38,9 @@ fn again(body: &Value, protocol: Protocol) -> Response {
 #[tokio::main(flavor = "current_thread")]
 async fn outcome(answer: &str, protocol: Protocol) -> String {
     let (head, body) = answer.split_once("\n\n").unwrap();
-    let streams = head.contains("event-stream");
-    let kind = if streams { "text/event-stream" } else { "application/json" };
+    let is_stream = head.contains("event-stream");
+    let streams = is_stream || head.contains("x-asked-to-stream");
+    let kind = if is_stream { "text/event-stream" } else { "application/json" };
     let headers = head.lines().filter_map(|line| line.split_once(": "));
     let first = Response::raw(head[..3].parse().unwrap(), kind, body);
     let mut first = Some(headers.fold(first, |first, (name, value)| first.header(name, value)));
@@ -48,7 +50,8 @@ async fn outcome(answer: &str, protocol: Protocol) -> String {
     let mut execution = execute(&flow, &registry);
     let events = streams.then(|| execution.events());
     let run = ended(execution.await);
-    let result = run.failure.as_ref().map_or(run.text().into(), |failure| format!("{:?}: {}", failure.kind, failure.message));
+    let result =
+        run.failure.as_ref().map_or(run.text().into(), |failure| format!("{:?}: {}", failure.kind, failure.message));
     let pieces = futures::stream::iter(events).flatten().filter_map(async |event| match event {
         Event::Text { text, .. } => Some(text),
         Event::Retrying { .. } => Some("(void)".into()),

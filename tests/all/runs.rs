@@ -28,7 +28,8 @@ fn each_question_of_a_nested_run_takes_its_own_answer() {
     let folder = Folder::new().with_server(&server.url());
     let draft = json!({ "agent": "llm", "input": "Draft {{ item }}", "approve": true });
     let each = json!({ "agent": "forEach", "over": "['a', 'a', 'b']", "concurrency": 1, "input": draft });
-    let first = folder.run(&json!({ "agent": "parallel", "input": [each] }), &["--run-id", "r", "--json"]).exits(3).json();
+    let first =
+        folder.run(&json!({ "agent": "parallel", "input": [each] }), &["--run-id", "r", "--json"]).exits(3).json();
     let [one, two, three] = ids(&first)[..] else { panic!("{first}") };
     let answer = |id, answer: &[&str]| folder.nestflow(&[&["resume", "r", "--json", "--request", id], answer].concat());
 
@@ -60,7 +61,8 @@ fn an_answer_that_does_not_fit_leaves_the_question_waiting() {
 
 #[test]
 fn a_tool_waits_for_its_approval_and_the_model_hears_of_a_rejection() {
-    let call = |id, sum| json!({ "id": id, "function": { "name": "pay", "arguments": json!({ "sum": sum }).to_string() } });
+    let call =
+        |id, sum| json!({ "id": id, "function": { "name": "pay", "arguments": json!({ "sum": sum }).to_string() } });
     let calls = json!({ "role": "assistant", "tool_calls": [call("a", 5), call("b", 900)] });
     let server = Endpoint::giving([Response::message(calls, "tool_calls"), Response::text("Done")]);
     let folder = Folder::new().with_server(&server.url());
@@ -111,14 +113,19 @@ fn after_ctrl_c_a_function_in_doubt_is_a_question() {
 fn show_has_each_prompt_and_value_and_runs_lists_the_latest_first() {
     let server = Endpoint::giving([Response::text("Red\u{1b}[2J")]);
     let folder = Folder::new().with_server(&server.url());
-    folder.run(&sequence(&[json!({ "agent": "llm", "name": "colour", "input": "Pick one" })]), &["--run-id", "first"]).exits(0);
+    folder
+        .run(&sequence(&[json!({ "agent": "llm", "name": "colour", "input": "Pick one" })]), &["--run-id", "first"])
+        .exits(0);
     folder.run(&json!({ "agent": "ask", "input": "Who?" }), &["--run-id", "second"]).exits(3);
     let shown = folder.nestflow(&["show", "first"]).exits(0).stdout;
     for part in ["run first succeeded: 1 call, 30 tokens", "colour (llm)", "user: Pick one", "reply: Red\\u{1b}[2J"] {
         assert!(shown.contains(part), "{shown}");
     }
     let tree = &folder.nestflow(&["show", "first", "--json"]).exits(0).json()["tree"];
-    assert_eq!((&tree[2]["path"], &tree[2]["request"]["messages"][0]["content"]), (&json!("/flow/input/0"), &json!("Pick one")));
+    assert_eq!(
+        (&tree[2]["path"], &tree[2]["request"]["messages"][0]["content"]),
+        (&json!("/flow/input/0"), &json!("Pick one"))
+    );
     assert!(folder.nestflow(&["show", "second"]).stdout.contains("Who?"));
     folder.nestflow(&["show", "frist"]).exits(2).says("did you mean `first`?");
 
@@ -156,7 +163,10 @@ fn reuse_takes_the_replies_of_nodes_that_moved_and_keeps_samples_apart() {
     let folder = Folder::new().with_server(&server.url());
     let all = |nodes: &[Value]| json!({ "agent": "parallel", "input": nodes, "concurrency": 1 });
     folder.run(&all(&[llm("Same"), llm("Same"), llm("Old")]), &["--run-id", "r"]).exits(0);
-    let again = folder.run(&all(&[llm("New"), llm("Same"), llm("Same"), llm("Same")]), &["--reuse", "r", "--json"]).exits(0).json();
+    let again = folder
+        .run(&all(&[llm("New"), llm("Same"), llm("Same"), llm("Same")]), &["--reuse", "r", "--json"])
+        .exits(0)
+        .json();
     assert_eq!(again["output"], json!(["reply 3", "reply 1", "reply 0", "reply 4"]));
     assert_eq!(again["usage"]["calls"], 2);
     folder.nestflow(&["run", "flow.json", "--reuse", "none"]).exits(2).says("there is no run `none`");
@@ -165,12 +175,17 @@ fn reuse_takes_the_replies_of_nodes_that_moved_and_keeps_samples_apart() {
 #[tokio::test]
 async fn a_rust_program_parks_answers_and_resumes() {
     let (folder, sent) = (Folder::new(), Arc::new(AtomicUsize::new(0)));
-    let (store, model, counter) = (Store::new(folder.path("home")), ScriptedModel::new().on("Draft", ["Hello"]), sent.clone());
+    let (store, model, counter) =
+        (Store::new(folder.path("home")), ScriptedModel::new().on("Draft", ["Hello"]), sent.clone());
     let send = Function::new(move |text: String| Ok(format!("{text} {}", counter.fetch_add(1, Ordering::Relaxed))));
-    let (flow, registry) = (flow(sequence(&[llm("Draft"), json!({ "agent": "send" })])), scripted(&model).define("send", send.approve()));
+    let (flow, registry) =
+        (flow(sequence(&[llm("Draft"), json!({ "agent": "send" })])), scripted(&model).define("send", send.approve()));
     let Err(Error::Waiting(run)) = execute(&flow, &registry).store(&store).await else { panic!("it should wait") };
     let question = &run.waiting[0];
-    assert_eq!((question.kind, question.value.as_str(), sent.load(Ordering::Relaxed)), (QuestionKind::Call, Some("Hello"), 0));
+    assert_eq!(
+        (question.kind, question.value.as_str(), sent.load(Ordering::Relaxed)),
+        (QuestionKind::Call, Some("Hello"), 0)
+    );
     let resume = || execute(&flow, &registry).resume(&store, &run.id);
     assert!(matches!(resume().answer("other", Answer::Approve).await, Err(Error::Invalid(_))));
     assert_eq!(resume().answer(&question.id, Answer::Approve).await.unwrap().text(), "Hello 0");
@@ -183,15 +198,20 @@ async fn an_approval_never_passes_to_another_value() {
     let (store, registry) = (Store::new(folder.path("home")), scripted(&ScriptedModel::new()));
     let [first, changed] = [1, 2].map(|sum| flow(json!({ "agent": "value", "with": sum, "approve": true })));
     let parked = execute(&first, &registry).store(&store).run_id("r").await.unwrap_err();
-    let resumed = execute(&changed, &registry).resume(&store, "r").answer(&parked.run().unwrap().waiting[0].id, Answer::Approve);
+    let resumed =
+        execute(&changed, &registry).resume(&store, "r").answer(&parked.run().unwrap().waiting[0].id, Answer::Approve);
     assert_eq!(*resumed.await.unwrap_err().run().unwrap().waiting[0].value, 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn resuming_a_failed_run_reopens_only_the_failure_that_reached_the_root() {
     let failing_once = |text: &str| [Scripted::failure("down"), text.into()];
-    let model = ScriptedModel::new().on("Handled", failing_once("late")).on("Left", failing_once("left")).on("Right", failing_once("right!"));
-    let best = json!({ "agent": "bestOf", "input": [llm("Left"), llm("Right")], "score": "output | length", "context": [] });
+    let model = ScriptedModel::new()
+        .on("Handled", failing_once("late"))
+        .on("Left", failing_once("left"))
+        .on("Right", failing_once("right!"));
+    let best =
+        json!({ "agent": "bestOf", "input": [llm("Left"), llm("Right")], "score": "output | length", "context": [] });
     let handled = json!({ "agent": "llm", "input": "Handled", "fallback": { "agent": "value", "with": "instead" } });
     let flow = flow(json!({ "agent": "parallel", "input": [handled, best], "concurrency": 1 }));
     let (folder, registry) = (Folder::new(), scripted(&model));

@@ -50,7 +50,8 @@ fn a_built_flow_loads_back_equal_and_matches_the_schema() {
 
 #[tokio::test]
 async fn functions_and_results_are_typed() {
-    let model = ScriptedModel::new().on("Find", [Scripted::tool_calls([("status", json!({ "id": 7 }))]), r#"{"id": 7}"#.into()]);
+    let model = ScriptedModel::new()
+        .on("Find", [Scripted::tool_calls([("status", json!({ "id": 7 }))]), r#"{"id": 7}"#.into()]);
     let registry = scripted(&model)
         .tool("status", "An order's status", |Order { id }| Ok(format!("{id} has shipped")))
         .async_function("next", async |Order { id }| Ok(Order { id: id + 1 }));
@@ -58,7 +59,10 @@ async fn functions_and_results_are_typed() {
     let run = tokio::spawn(async move { execute(&flow, &registry).await }).await.unwrap().unwrap();
     assert_eq!(run.output::<Order>().unwrap(), Order { id: 8 });
     let find = run.step("find").unwrap();
-    assert_eq!((find.usage.calls, json!(find.tools)), (2, json!([{ "name": "status", "arguments": { "id": 7 }, "value": "7 has shipped" }])));
+    assert_eq!(
+        (find.usage.calls, json!(find.tools)),
+        (2, json!([{ "name": "status", "arguments": { "id": 7 }, "value": "7 has shipped" }]))
+    );
     assert_eq!(model.requests()[0].tools[0].parameters["required"], json!(["id"]));
 }
 
@@ -82,8 +86,10 @@ async fn the_tool_calls_of_one_reply_run_at_once() {
         tokio::time::sleep(Duration::from_secs(5)).await;
         Ok(id)
     });
-    let model = ScriptedModel::new().on("", [Scripted::tool_calls([1, 2, 3].map(|id| ("nap", json!({ "id": id })))), "done".into()]);
-    let run = execute(&llm("Go").tools(["nap"]).into(), &scripted(&model).define("nap", nap.tool::<Order>("Naps"))).await;
+    let model = ScriptedModel::new()
+        .on("", [Scripted::tool_calls([1, 2, 3].map(|id| ("nap", json!({ "id": id })))), "done".into()]);
+    let run =
+        execute(&llm("Go").tools(["nap"]).into(), &scripted(&model).define("nap", nap.tool::<Order>("Naps"))).await;
     assert_eq!(run.unwrap().steps[0].elapsed, Duration::from_secs(5));
 }
 
@@ -108,7 +114,9 @@ fn a_function_on_state_takes_the_fields_that_it_names() {
     struct Counter {
         count: u32,
     }
-    let tick = Function::on_state(|Counter { count }| Ok(Update::new().set("count", count + 1).action(if count < 2 { "tick" } else { "tell" })));
+    let tick = Function::on_state(|Counter { count }| {
+        Ok(Update::new().set("count", count + 1).action(if count < 2 { "tick" } else { "tell" }))
+    });
     let nodes = [call("tick").name("tick").next(["tick", "tell"]), value("{{ state }}").name("tell").into()];
     let flow = graph(nodes).state(json!({ "count": 0, "other": "kept" })).into();
     let run = execute(&flow, &Registry::new().define("tick", tick)).blocking().unwrap();
@@ -132,7 +140,8 @@ async fn hooks_and_the_stream_see_every_event_and_cannot_harm_the_run() {
         Event::Text { text, .. } => text,
         other => format!("{other:?}").split(['(', ' ']).next().unwrap().to_owned(),
     });
-    let expected = ["Started", "Started", "Retrying", "two ", "words", "Replied", "Finished", "Started", "Skipped", "Finished"];
+    let expected =
+        ["Started", "Started", "Retrying", "two ", "words", "Replied", "Finished", "Started", "Skipped", "Finished"];
     assert_eq!(told.collect::<Vec<_>>().await, expected);
 }
 
@@ -149,7 +158,10 @@ async fn dropping_or_cancelling_a_run_stops_it() {
 
 #[test]
 fn the_deepest_flow_runs_on_a_small_stack_and_a_deeper_one_is_refused() {
-    let nested = |depth| (1..depth).fold(value(7), |inner, _| sequence([inner]).retry(1).only_if("true").timeout(Duration::from_secs(99)));
+    let nested = |depth| {
+        (1..depth)
+            .fold(value(7), |inner, _| sequence([inner]).retry(1).only_if("true").timeout(Duration::from_secs(99)))
+    };
     assert_eq!(execute(&nested(128), &Registry::new()).blocking().unwrap().text(), "7");
     let refusal = execute(&nested(129), &Registry::new()).blocking().unwrap_err();
     assert!(refusal.to_string().contains("the limit is 128"), "{refusal}");
@@ -159,14 +171,17 @@ fn the_deepest_flow_runs_on_a_small_stack_and_a_deeper_one_is_refused() {
 fn defaults_are_filled_in_inside_defaults_but_not_for_ever() {
     let node = json!({ "default": {}, "properties": { "k": { "default": 1 }, "next": { "$ref": "#/$defs/node" } } });
     let schema = json!({ "$defs": { "node": node }, "properties": { "o": { "$ref": "#/$defs/node" } } });
-    let flow = crate::support::flow(json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
+    let flow =
+        crate::support::flow(json!({ "input_schema": schema, "flow": { "agent": "value", "with": "{{ input }}" } }));
     assert_eq!(*execute(&flow, &Registry::new()).blocking().unwrap().value, json!({ "o": { "k": 1, "next": {} } }));
 }
 
 #[test]
 fn a_swarm_has_a_limit() {
     let check = |size| {
-        let nodes = Vec::from_iter((0..size).map(|index| json!({ "agent": "llm", "input": "Hi", "name": format!("n{index}") })));
+        let nodes = Vec::from_iter(
+            (0..size).map(|index| json!({ "agent": "llm", "input": "Hi", "name": format!("n{index}") })),
+        );
         nestflow::check(&crate::support::flow(json!({ "agent": "swarm", "input": nodes })), &Registry::new()).map(drop)
     };
     assert!(check(256).is_ok());

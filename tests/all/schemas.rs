@@ -10,14 +10,18 @@ use crate::support::{Endpoint, Response, snapshot};
 fn each_schema_is_sent_as_its_snapshot() {
     insta::glob!("../cases/schemas", "*.json", |file| {
         let schema: Value = serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
-        let sent = [(Protocol::Responses, "/text/format"), (Protocol::Messages, "/output_config/format")].map(|(protocol, place)| {
-            let endpoint = Endpoint::giving([Response::error(400, json!({ "message": "Seen." }))]);
-            execute(&llm("Go").output_schema(schema.clone()).into(), &endpoint.registry(protocol)).blocking().unwrap_err();
-            let format = endpoint.bodies()[0].pointer(place).cloned().unwrap_or_default();
-            // A reference that points nowhere would not compile.
-            format.get("schema").inspect(|sent| _ = jsonschema::validator_for(sent).unwrap());
-            format!("{protocol:?}: {format}\n")
-        });
+        let sent = [(Protocol::Responses, "/text/format"), (Protocol::Messages, "/output_config/format")].map(
+            |(protocol, place)| {
+                let endpoint = Endpoint::giving([Response::error(400, json!({ "message": "Seen." }))]);
+                execute(&llm("Go").output_schema(schema.clone()).into(), &endpoint.registry(protocol))
+                    .blocking()
+                    .unwrap_err();
+                let format = endpoint.bodies()[0].pointer(place).cloned().unwrap_or_default();
+                // A reference that points nowhere would not compile.
+                format.get("schema").inspect(|sent| _ = jsonschema::validator_for(sent).unwrap());
+                format!("{protocol:?}: {format}\n")
+            },
+        );
         snapshot("schemas", file.file_stem().unwrap().to_str().unwrap(), &sent.concat());
     });
 }
@@ -55,7 +59,8 @@ async fn an_echo_of_the_schema_goes_back_to_the_model() {
     let schema = json!({ "title": "Lead", "type": "object", "properties": { "name": { "type": "string" } } });
     for echo in [schema.clone(), json!({ "type": "object", "properties": { "name": "Ada" } })] {
         let model = ScriptedModel::new().on("", [echo, json!({ "name": "Ada" })]);
-        let run = execute(&llm("Go").output_schema(schema.clone()).into(), &Registry::new().backend(model)).await.unwrap();
+        let run =
+            execute(&llm("Go").output_schema(schema.clone()).into(), &Registry::new().backend(model)).await.unwrap();
         assert_eq!(*run.value, json!({ "name": "Ada" }));
     }
 }
@@ -66,7 +71,8 @@ async fn a_schema_that_the_provider_refuses_is_asked_for_in_the_prompt_alone() {
         Some(_) => Response::error(400, json!({ "message": "Schema is too complex for compilation." })),
         None => Response::answering(body, r#"{"value": 3}"#),
     });
-    let (flow, registry) = (llm("Go").output_schema(json!({ "type": "integer" })).into(), endpoint.registry(Protocol::Messages));
+    let (flow, registry) =
+        (llm("Go").output_schema(json!({ "type": "integer" })).into(), endpoint.registry(Protocol::Messages));
     for requests in [2, 3] {
         assert_eq!((&*execute(&flow, &registry).await.unwrap().text(), endpoint.requests().len()), ("3", requests));
     }

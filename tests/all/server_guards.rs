@@ -28,7 +28,10 @@ async fn every_operation_asks_for_the_token_that_its_description_names() {
     for (path, item) in server.openapi()["paths"].as_object().unwrap() {
         for (method, operation) in [(Method::GET, &item["get"]), (Method::POST, &item["post"])] {
             let status = async |token: &str| {
-                server.send(server.request(method.clone(), &path.replace(['{', '}'], "")).bearer_auth(token)).await.status
+                server
+                    .send(server.request(method.clone(), &path.replace(['{', '}'], "")).bearer_auth(token))
+                    .await
+                    .status
             };
             match &operation["security"] {
                 _ if operation.is_null() => {}
@@ -46,7 +49,8 @@ async fn every_operation_asks_for_the_token_that_its_description_names() {
 async fn given_tokens_are_not_printed_and_reach_no_command() {
     let folder = Folder::new().env("NESTFLOW_TOKEN", "for-running").env("NESTFLOW_EDIT_TOKEN", "for-editing");
     let show = python("print([name for name in os.environ if 'TOKEN' in name])");
-    let mut server = folder.flow("env", json!({ "functions": { "show": show }, "flow": { "agent": "show" } })).serve(&[]).await;
+    let mut server =
+        folder.flow("env", json!({ "functions": { "show": show }, "flow": { "agent": "show" } })).serve(&[]).await;
     assert_eq!(server.token, "");
     server.token = "for-running".into();
     assert_eq!(output(&server, "env").await, "[]");
@@ -115,7 +119,14 @@ async fn no_name_leads_out_of_the_folder() {
 
     let flows = server.get("/api/flows").await.body["flows"].take();
     assert_eq!((flows.as_array().unwrap().len(), &flows[0]["name"]), (1, &json!("one")));
-    for name in ["../outside", folder.path("outside").to_str().unwrap(), ".hidden", "", #[cfg(unix)] "link"] {
+    for name in [
+        "../outside",
+        folder.path("outside").to_str().unwrap(),
+        ".hidden",
+        "",
+        #[cfg(unix)]
+        "link",
+    ] {
         server.post("/api/runs", json!({ "flow": name })).await.is(404);
         edit(&server, "save", json!({ "file": format!("{name}.json"), "document": constant(3) })).await.is(422);
     }
@@ -133,7 +144,10 @@ async fn a_save_counts_at_once_and_overwrites_nobody() {
     };
 
     let first = save(1, &Value::Null).await.is(200).body["version"].take();
-    assert_eq!((&*folder.read("flows/inner.yaml"), output(&server, "outer").await), ("agent: value\nwith: 1\n", json!(1)));
+    assert_eq!(
+        (&*folder.read("flows/inner.yaml"), output(&server, "outer").await),
+        ("agent: value\nwith: 1\n", json!(1))
+    );
     save(2, &Value::Null).await.refuses(409, "already a file");
     let second = save(2, &first).await.is(200).body["version"].take();
     assert_eq!([output(&server, "inner").await, output(&server, "outer").await], [2, 2]);
@@ -152,7 +166,8 @@ async fn a_folder_with_a_flow_file_is_a_flow_of_its_name() {
     let folder = Folder::new();
     let server = folder.flow("deep/flow", constant(1)).flow("deep/other", constant(2)).serve(&["--edit"]).await;
     assert_eq!(server.get("/api/flows").await.body["flows"][0]["name"], "deep");
-    let request = server.request(Method::GET, "/api/flows/deep/source").bearer_auth(server.edit_token.as_ref().unwrap());
+    let request =
+        server.request(Method::GET, "/api/flows/deep/source").bearer_auth(server.edit_token.as_ref().unwrap());
     let mut draft = server.send(request).await.body;
     draft["text"] = constant(3).to_string().into();
     edit(&server, "save", draft).await.is(200);
@@ -166,8 +181,32 @@ async fn a_document_that_is_written_as_text_reads_back_the_same() {
     let folder = Folder::new();
     let server = folder.flow("one", constant(1)).serve(&["--edit"]).await;
     let texts = [
-        "", " ", "no", "null", "~", "1.0", "0x1f", "007", "1e3", "12:30", "2026-01-01", "{{ input }}", "a: b", "a #b", "- a",
-        "*a", "@daily", "it's \"so\"", "a\nb", "a\n\n", " a\n b", "a\r\nb", "\ta", "---", "é\u{a0}\u{2028}\u{1b}", "<<",
+        "",
+        " ",
+        "no",
+        "null",
+        "~",
+        "1.0",
+        "0x1f",
+        "007",
+        "1e3",
+        "12:30",
+        "2026-01-01",
+        "{{ input }}",
+        "a: b",
+        "a #b",
+        "- a",
+        "*a",
+        "@daily",
+        "it's \"so\"",
+        "a\nb",
+        "a\n\n",
+        " a\n b",
+        "a\r\nb",
+        "\ta",
+        "---",
+        "é\u{a0}\u{2028}\u{1b}",
+        "<<",
         &"long  words ".repeat(30),
     ];
     let keyed: serde_json::Map<_, _> = texts.iter().map(|text| (text.to_string(), json!(text))).collect();

@@ -9,7 +9,10 @@ use crate::support::Folder;
 fn a_flow_calls_the_flows_of_another_folder_as_tools() {
     let folder = Folder::new();
     let schema = json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
-    folder.flow("double", json!({ "input_schema": schema, "flow": { "agent": "value", "with": { "n": "{{ input.n * 2 }}" } } }));
+    folder.flow(
+        "double",
+        json!({ "input_schema": schema, "flow": { "agent": "value", "with": { "n": "{{ input.n * 2 }}" } } }),
+    );
     folder.flow("say it", json!({ "agent": "value", "with": "It is {{ input }}" }));
     let calls = json!([
         { "agent": "flows.double", "with": { "n": 21 } },

@@ -29,7 +29,8 @@ async fn at_the_gate(folder: &Folder, times: usize) {
 async fn a_report_is_what_the_command_line_prints() {
     let model = Endpoint::echoing();
     let folder = Folder::new().with_server(&model.url());
-    let server = folder.flow("greet", json!({ "agent": "llm", "name": "hello", "input": "Hi {{ input }}" })).serve(&[]).await;
+    let server =
+        folder.flow("greet", json!({ "agent": "llm", "name": "hello", "input": "Hi {{ input }}" })).serve(&[]).await;
 
     let mut report = server.stopped(&server.start("greet", json!("Ada")).await).await;
     let printed = folder.nestflow(&["run", "flows/greet.json", "--input", "Ada", "--json"]).exits(0).json();
@@ -40,7 +41,10 @@ async fn a_report_is_what_the_command_line_prints() {
     let run = format!("/api/runs/{}", printed["run"].as_str().unwrap());
     let shown = folder.nestflow(&["show", printed["run"].as_str().unwrap(), "--json"]).json();
     assert_eq!(server.get(&format!("{run}/story")).await.body, shown);
-    assert_eq!(server.post("/api/runs?wait=60", json!({ "flow": "greet", "input": 7 })).await.is(200).body["output"], "Hi 7");
+    assert_eq!(
+        server.post("/api/runs?wait=60", json!({ "flow": "greet", "input": 7 })).await.is(200).body["output"],
+        "Hi 7"
+    );
 }
 
 #[tokio::test]
@@ -89,7 +93,8 @@ async fn each_of_many_questions_takes_exactly_one_of_its_simultaneous_answers() 
     let run = server.start("each", json!(items)).await;
 
     let waiting = server.stopped(&run).await["waiting"].take();
-    let paths = waiting.as_array().unwrap().iter().map(|each| format!("{run}/questions/{}", each["id"].as_str().unwrap()));
+    let paths =
+        waiting.as_array().unwrap().iter().map(|each| format!("{run}/questions/{}", each["id"].as_str().unwrap()));
     let twice: Vec<_> = paths.clone().chain(paths).collect();
     let answers = join_all(twice.iter().map(|path| server.post(path, json!({ "approve": true })))).await;
     let count = |status| answers.iter().filter(|answer| answer.status == status).count();
@@ -138,7 +143,8 @@ async fn a_killed_server_goes_on_with_its_runs_and_repeats_no_call() {
 #[tokio::test]
 async fn a_server_that_is_told_to_stop_lets_its_runs_finish() {
     let folder = Folder::new();
-    let server = folder.flow("slow", gated(false, json!({ "agent": "gate" }))).flow("ok", approved("x")).serve(&[]).await;
+    let server =
+        folder.flow("slow", gated(false, json!({ "agent": "gate" }))).flow("ok", approved("x")).serve(&[]).await;
     server.start("slow", json!("done")).await;
     std::process::Command::new("sh").args(["-c", &format!("kill {}", server.pid())]).status().unwrap();
 
@@ -152,13 +158,17 @@ async fn a_server_that_is_told_to_stop_lets_its_runs_finish() {
 #[tokio::test]
 async fn a_cancelled_run_stays_so_until_it_is_resumed() {
     let folder = Folder::new();
-    let server = folder.flow("slow", gated(true, json!({ "agent": "gate" }))).flow("ok", approved("x")).serve(&[]).await;
+    let server =
+        folder.flow("slow", gated(true, json!({ "agent": "gate" }))).flow("ok", approved("x")).serve(&[]).await;
     let (running, waiting) = (server.start("slow", json!("done")).await, server.start("ok", Value::Null).await);
     at_the_gate(&folder, 1).await;
     server.stopped(&waiting).await;
     for run in [&running, &waiting] {
         let report = server.post(&format!("{run}/cancel"), json!({})).await.is(200).body;
-        assert_eq!([&report["status"], &report["error"], &report["waiting"]], [&json!("failed"), &json!("the run was cancelled"), &json!([])]);
+        assert_eq!(
+            [&report["status"], &report["error"], &report["waiting"]],
+            [&json!("failed"), &json!("the run was cancelled"), &json!([])]
+        );
         server.post(&format!("{run}/cancel"), json!({})).await.refuses(409, "has already failed");
     }
     drop(server);

@@ -14,7 +14,10 @@ fn triggered(triggers: Value) -> Value {
 #[tokio::test]
 async fn two_servers_and_a_restart_fire_each_time_once() {
     let folder = Folder::new();
-    folder.flow("tick", triggered(json!({ "often": { "cron": "* * * * * *", "timezone": "Asia/Tokyo", "input": "tock" } })));
+    folder.flow(
+        "tick",
+        triggered(json!({ "often": { "cron": "* * * * * *", "timezone": "Asia/Tokyo", "input": "tock" } })),
+    );
     let start = std::time::Instant::now();
     let (first, mut second) = (folder.serve(&[]).await, folder.serve(&[]).await);
     for wanted in [2, 4] {
@@ -26,7 +29,10 @@ async fn two_servers_and_a_restart_fire_each_time_once() {
 
     let runs = first.get("/api/runs?status=succeeded").await.body;
     assert!(runs["total"].as_u64().unwrap() <= start.elapsed().as_secs() + 1, "{runs}");
-    assert_eq!(first.get(&format!("/api/runs/{}", runs["runs"][0]["run"].as_str().unwrap())).await.body["output"], "tock");
+    assert_eq!(
+        first.get(&format!("/api/runs/{}", runs["runs"][0]["run"].as_str().unwrap())).await.body["output"],
+        "tock"
+    );
     assert!(first.get("/api/flows/tick").await.body["triggers"][0]["next"].is_string());
 }
 
@@ -45,7 +51,8 @@ async fn a_webhook_takes_its_secret_or_a_signature_and_nothing_else() {
     let to = |trigger: &str| server.request(Method::POST, &format!("/hooks/hook/{trigger}?wait=60"));
     let signed = || to("push").header("X-Hub-Signature-256", signature);
 
-    for refused in [to("push"), signed().body("Goodbye"), to("unset").bearer_auth(""), to("daily").bearer_auth(secret)] {
+    for refused in [to("push"), signed().body("Goodbye"), to("unset").bearer_auth(""), to("daily").bearer_auth(secret)]
+    {
         server.send(refused).await.is(401);
     }
     server.send(server.request(Method::GET, "/api/runs").bearer_auth(secret)).await.is(401);

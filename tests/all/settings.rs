@@ -12,11 +12,16 @@ fn three_times(settings: Value) -> Value {
 
 #[test]
 fn an_unknown_model_refuses_each_setting_once_and_stop_still_holds() {
-    let endpoint = Endpoint::new(|body| match ["temperature", "stop", "max_tokens"].into_iter().find(|key| body.get(key).is_some()) {
-        Some("max_tokens") => Response::error(400, json!({ "param": "max_tokens", "message": "Use 'max_completion_tokens' instead." })),
-        Some("stop") => Response::error(400, json!({ "message": "Argument not supported on this model: stop" })),
-        Some(key) => Response::error(400, json!({ "param": key, "message": "Unsupported parameter" })),
-        None => Response::text("<think>\nHm.\n</think>\nFirst\nSecond"),
+    let endpoint = Endpoint::new(|body| {
+        match ["temperature", "stop", "max_tokens"].into_iter().find(|key| body.get(key).is_some()) {
+            Some("max_tokens") => Response::error(
+                400,
+                json!({ "param": "max_tokens", "message": "Use 'max_completion_tokens' instead." }),
+            ),
+            Some("stop") => Response::error(400, json!({ "message": "Argument not supported on this model: stop" })),
+            Some(key) => Response::error(400, json!({ "param": key, "message": "Unsupported parameter" })),
+            None => Response::text("<think>\nHm.\n</think>\nFirst\nSecond"),
+        }
     });
     let flow = three_times(json!({ "temperature": 0.2, "top_p": 0.5, "stop": "\n", "max_tokens": 99 }));
     let output = Folder::new().with_server(&endpoint.url()).run(&flow, &[]).exits(0);
@@ -33,15 +38,23 @@ fn an_error_that_only_quotes_a_settings_name_teaches_nothing() {
         false => Response::text("ok"),
     });
     let flow = three_times(json!({ "temperature": 0.2, "fallback": { "agent": "value", "with": "flagged" } }));
-    assert_eq!(Folder::new().with_server(&endpoint.url()).run(&flow, &[]).exits(0).json(), json!(["flagged", "ok", "ok"]));
+    assert_eq!(
+        Folder::new().with_server(&endpoint.url()).run(&flow, &[]).exits(0).json(),
+        json!(["flagged", "ok", "ok"])
+    );
     assert_eq!(endpoint.bodies().last().unwrap()["temperature"], 0.2);
 }
 
 #[test]
 fn a_number_out_of_its_range_is_an_error() {
-    let error = json!({ "param": "temperature", "code": "decimal_above_max_value", "message": "Expected a value <= 2" });
+    let error =
+        json!({ "param": "temperature", "code": "decimal_above_max_value", "message": "Expected a value <= 2" });
     let endpoint = Endpoint::giving([Response::error(400, error), Response::text("ok")]);
-    Folder::new().with_server(&endpoint.url()).run(&three_times(json!({ "temperature": 9 })), &[]).exits(1).says("<= 2");
+    Folder::new()
+        .with_server(&endpoint.url())
+        .run(&three_times(json!({ "temperature": 9 })), &[])
+        .exits(1)
+        .says("<= 2");
 }
 
 #[test]
@@ -50,7 +63,10 @@ fn a_model_that_reasons_takes_a_temperature_only_while_it_does_not() {
         let endpoint = Endpoint::echoing();
         let flow = three_times(json!({ "model": "gpt-6-luna", "temperature": 0.2, "effort": effort }));
         let output = Folder::new().with_server(&endpoint.url()).run(&flow, &[]).exits(0);
-        assert_eq!((&endpoint.bodies()[0]["temperature"], &endpoint.bodies()[0]["reasoning_effort"]), (&temperature, &json!(effort)));
+        assert_eq!(
+            (&endpoint.bodies()[0]["temperature"], &endpoint.bodies()[0]["reasoning_effort"]),
+            (&temperature, &json!(effort))
+        );
         assert_eq!(output.stderr.matches("while it reasons").count(), usize::from(temperature.is_null()));
     }
 }
@@ -61,6 +77,8 @@ fn the_model_option_replaces_that_of_a_files_outermost_document_only() {
     let (ask, folder) = (json!({ "agent": "llm", "input": "Go" }), Folder::new().with_server(&endpoint.url()));
     folder.write("used.json", json!({ "model": "used", "flow": ask }).to_string());
     let steps = json!([ask, { "model": "inner", "flow": ask }, { "agent": "use", "flow": "used.json" }]);
-    folder.run(&json!({ "model": "outer", "flow": { "agent": "sequence", "input": steps } }), &["--model", "given"]).exits(0);
+    folder
+        .run(&json!({ "model": "outer", "flow": { "agent": "sequence", "input": steps } }), &["--model", "given"])
+        .exits(0);
     assert_eq!(Vec::from_iter(endpoint.bodies().iter().map(|body| body["model"].clone())), ["given", "inner", "given"]);
 }

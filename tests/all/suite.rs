@@ -7,7 +7,8 @@ use crate::support::{Endpoint, Folder, Response, python, snapshot};
 const ECHO: &str = "{ agent: llm, input: Say it }";
 
 fn echo_tests(cases: &[(&str, &str)]) -> String {
-    let cases: Vec<_> = cases.iter().map(|(name, reply)| json!({ "name": name, "replies": [{ "reply": reply }] })).collect();
+    let cases: Vec<_> =
+        cases.iter().map(|(name, reply)| json!({ "name": name, "replies": [{ "reply": reply }] })).collect();
     json!({ "snapshot": true, "cases": cases }).to_string()
 }
 
@@ -38,7 +39,10 @@ fn snapshots_change_only_on_request() {
     assert!(folder.nestflow(&["test"]).exits(1).stdout.contains("+  llm → \"new\""));
     assert_eq!(folder.read("a.test.snap"), saved_on_windows);
     folder.nestflow(&["test", "--update", "--filter", "two"]).exits(0);
-    assert_eq!(folder.read("a.test.snap"), "# nestflow snapshots, format 1\n\n## one\n  llm → \"1\"\n\n## two\n  llm → \"new\"\n");
+    assert_eq!(
+        folder.read("a.test.snap"),
+        "# nestflow snapshots, format 1\n\n## one\n  llm → \"1\"\n\n## two\n  llm → \"new\"\n"
+    );
 }
 
 #[test]
@@ -65,7 +69,8 @@ fn a_recording_answers_a_case_with_no_server_and_no_settings() {
     elsewhere.write("t/flow.json", folder.read("flow.json")).write("t/france.json", folder.read("france.json"));
     let tests = "cases: [{ name: a, input: France, recording: france.json, expect: { output: Paris, calls: 1 } }]";
     elsewhere.write("t/flow.test.yaml", tests).nestflow(&["test"]).exits(0);
-    let output = elsewhere.write("t/flow.json", flow("A city of {{ input }}?").to_string()).nestflow(&["test"]).exits(1);
+    let output =
+        elsewhere.write("t/flow.json", flow("A city of {{ input }}?").to_string()).nestflow(&["test"]).exits(1);
     assert!(output.stdout.contains(r#"+      "content": "A city of France?""#), "{}", output.stdout);
     assert_eq!(endpoint.requests().len(), 1);
 }
@@ -112,7 +117,10 @@ fn finding_nothing_to_run_is_an_error() {
 #[test]
 fn all_branches_counts_every_file_of_a_flow() {
     let folder = Folder::new();
-    folder.write("a.yaml", "{ agent: oneOf, input: [{ agent: value, with: 1, if: input }, { agent: value, with: 2, name: other }] }");
+    folder.write(
+        "a.yaml",
+        "{ agent: oneOf, input: [{ agent: value, with: 1, if: input }, { agent: value, with: 2, name: other }] }",
+    );
     folder.write("a.test.yaml", "cases: [{ name: a, input: true }]");
     folder.nestflow(&["test", "--all-branches"]).exits(1).says("no case reaches other");
     folder.write("more.test.yaml", "{ flow: a.yaml, cases: [{ name: a, input: false }] }");

@@ -48,12 +48,14 @@ fn reply(reply: Value) -> Scripted {
 #[tokio::main(flavor = "current_thread", start_paused = true)]
 async fn told(case: Case) -> String {
     let rules = case.replies.into_iter();
-    let model = rules.fold(ScriptedModel::new(), |model, (marker, replies)| model.on(marker, replies.into_iter().map(reply)));
+    let model =
+        rules.fold(ScriptedModel::new(), |model, (marker, replies)| model.on(marker, replies.into_iter().map(reply)));
     let (flow, registry, start) = (flow(case.flow), registry(&model), tokio::time::Instant::now());
     let (answers, asked) = (Mutex::new(case.answers), Arc::new(Mutex::new(String::new())));
     let questions = asked.clone();
     let execution = execute(&flow, &registry).input(case.input).on_question(move |question| {
-        let _ = writeln!(questions.lock().unwrap(), "\n── {:?} of {}: {}", question.kind, question.subject, question.value);
+        let _ =
+            writeln!(questions.lock().unwrap(), "\n── {:?} of {}: {}", question.kind, question.subject, question.value);
         std::future::ready(answers.lock().unwrap().pop_front())
     });
     let run = execution.await.unwrap_or_else(|error| error.run().unwrap_or_else(|| panic!("{error}")).clone());
@@ -62,7 +64,8 @@ async fn told(case: Case) -> String {
         let tools: String = request.tools.iter().map(|tool| format!(", tool {}", tool.name)).collect();
         let _ = writeln!(text, "\n── request{tools}");
         for message in request.messages {
-            let calls: String = message.tool_calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
+            let calls: String =
+                message.tool_calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
             let _ = writeln!(text, "{:?}: {}{calls}", message.role, message.content);
         }
     }

@@ -13,7 +13,10 @@ fn a_providers_header_gets_its_variable_and_an_unset_one_is_refused_before_any_c
     let folder = Folder::new().with_server(&endpoint.url());
     folder.run(&flow, &[]).exits(2).says("set SPACE");
     assert_eq!(folder.env("SPACE", SECRET).run(&flow, &[]).exits(0).stdout, "[key]\n");
-    assert_eq!(Vec::from_iter(endpoint.requests().iter().map(|request| request.headers["x-space"].clone())), [format!("of {SECRET}")]);
+    assert_eq!(
+        Vec::from_iter(endpoint.requests().iter().map(|request| request.headers["x-space"].clone())),
+        [format!("of {SECRET}")]
+    );
 }
 
 #[test]
@@ -30,7 +33,8 @@ fn only_the_function_that_names_a_secret_sees_it() {
 
 #[test]
 fn http_expands_what_the_flow_wrote_and_never_data() {
-    let (endpoint, folder) = (Endpoint::giving([Response::raw(200, "text/plain", "ok")]), Folder::new().env("TOKEN", SECRET));
+    let (endpoint, folder) =
+        (Endpoint::giving([Response::raw(200, "text/plain", "ok")]), Folder::new().env("TOKEN", SECRET));
     let headers = json!({ "x-mixed": "${TOKEN} {{ input }}", "x-data": "{{ input }}" });
     let flow = json!({ "agent": "http", "with": { "url": endpoint.url(), "headers": headers } });
     folder.run(&flow, &["--input", "${TOKEN}", "--run-id", "r"]).exits(0);

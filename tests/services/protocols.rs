@@ -21,7 +21,8 @@ struct Target {
 
 fn targets() -> Vec<Target> {
     if let Ok(models) = std::env::var("NESTFLOW_TEST_MODELS") {
-        let hosted = |name: &str| Target { name: name.into(), registry: Registry::from_env().unwrap().model(name), local: None };
+        let hosted =
+            |name: &str| Target { name: name.into(), registry: Registry::from_env().unwrap().model(name), local: None };
         return models.split(',').map(str::trim).map(hosted).collect();
     }
     let local = |protocol| {
@@ -42,9 +43,13 @@ impl Target {
         let mut execution = execute(&flow, &self.registry);
         let events = execution.events();
         let streamed = execution.await.unwrap_or_else(|error| panic!("{name}, streamed: {error}"));
-        let pieces = events.filter_map(async |event| if let Event::Text { text, .. } = event { Some(text) } else { None });
+        let pieces =
+            events.filter_map(async |event| if let Event::Text { text, .. } = event { Some(text) } else { None });
         let text: String = pieces.collect().await;
-        assert!(!text.is_empty() && streamed.value.as_str().is_none_or(|reply| text.ends_with(reply)), "{name}: {text}");
+        assert!(
+            !text.is_empty() && streamed.value.as_str().is_none_or(|reply| text.ends_with(reply)),
+            "{name}: {text}"
+        );
         for run in [&whole, &streamed] {
             assert!(run.usage.input_tokens > 0 && run.usage.output_tokens > 0, "{name}: {}", run.usage);
         }
@@ -89,7 +94,8 @@ async fn a_tool_is_called_and_its_result_is_used() {
         city: String,
     }
     for mut target in targets() {
-        target.registry = target.registry.tool("weather", "The weather in a city", |Place { city }| Ok(format!("Sunny in {city}")));
+        target.registry =
+            target.registry.tool("weather", "The weather in a city", |Place { city }| Ok(format!("Sunny in {city}")));
         target.answers(llm("What is the weather in Paris?").tools(["weather"]), "sunny").await;
     }
 }
@@ -97,7 +103,8 @@ async fn a_tool_is_called_and_its_result_is_used() {
 #[tokio::test]
 #[ignore = "needs the model server, or keys"]
 async fn a_schema_is_enforced() {
-    let properties = json!({ "stars": { "type": "integer", "minimum": 1, "maximum": 5 }, "mood": { "enum": ["glad", "cross"] } });
+    let properties =
+        json!({ "stars": { "type": "integer", "minimum": 1, "maximum": 5 }, "mood": { "enum": ["glad", "cross"] } });
     let schema = json!({ "type": "object", "properties": properties, "required": ["stars"] });
     // llama.cpp enforces a schema only in Chat Completions.
     for target in targets().iter().filter(|target| target.local.is_none_or(|protocol| protocol == Protocol::Chat)) {

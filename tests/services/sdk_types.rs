@@ -10,12 +10,18 @@ use crate::support::{Endpoint, Folder, PROTOCOLS, Response};
 
 /// Flows that together send every field and every kind of message.
 fn flows(protocol: Protocol) -> Vec<Flow> {
-    let files = ["data:image/png;base64,iVBORw0KGgo=", "data:application/pdf;base64,JVBERi0xLjQ=", "https://example.com/a.png"];
+    let files =
+        ["data:image/png;base64,iVBORw0KGgo=", "data:application/pdf;base64,JVBERi0xLjQ=", "https://example.com/a.png"];
     let schema = serde_json::from_str(include_str!("../cases/schemas/pydantic_invoice.json")).unwrap();
     let settings = llm("Go").system("Be brief.").max_tokens(50).seed(1).stop(["END"]).effort("high");
     // Anthropic's SDK has dropped these two, which only its older models take.
     let settings = if protocol == Protocol::Messages { settings } else { settings.temperature(0.5).top_p(0.5) };
-    let flows = [settings, llm("Go").effort("none").attach(files), llm("Go").output_schema(schema), llm("Go").tools(["last20chars", "http"])];
+    let flows = [
+        settings,
+        llm("Go").effort("none").attach(files),
+        llm("Go").output_schema(schema),
+        llm("Go").tools(["last20chars", "http"]),
+    ];
     flows.map(Flow::from).into()
 }
 

@@ -5,7 +5,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, UntypedWorkflowHandle, Url};
+use temporalio_client::{
+    Client, ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, UntypedWorkflowHandle, Url,
+};
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
 use crate::support::{Endpoint, Folder, Output};

@@ -83,8 +83,8 @@ fn is_above_usual(reservation: &Reservation<'_>, route: &Route) -> bool {
 /// Whether a higher limit than `limit` could give more of `reply`.
 fn may_be_longer(reply: &Reply, limit: u64, before: Option<&CutOff>, route: &Route) -> bool {
     let length = |reply: &Reply| (reply.tokens.map(|tokens| tokens.output), reply.text.len());
-    match route.output_limits.most {
-        Some(most) => limit < most,
+    match route.output_limits.max {
+        Some(max) => limit < max,
         // A reply that did not grow with its limit was cut off by the server's own.
         None => limit <= route.output_limits.usual || before.is_none_or(|before| length(&before.reply) < length(reply)),
     }

@@ -75,7 +75,7 @@ impl Live<'_> {
 impl RetryState {
     /// How long to wait before trying again after `error`, if at all.
     pub(in crate::host) fn wait(&mut self, error: &ModelError, answered: u64) -> Option<Duration> {
-        let (count, most) = match error.kind {
+        let (count, max) = match error.kind {
             Kind::Rejected | Kind::Account | Kind::Unreadable => return None,
             Kind::Unavailable | Kind::Interrupted => (&mut self.errors, RETRIES),
             Kind::RateLimited => {
@@ -91,7 +91,7 @@ impl RetryState {
             Some(asked) => asked.min(2 * LONGEST_WAIT).mul_f64(1.0 + fastrand::f64() / 100.0),
             None => (FIRST_BACKOFF * (1 << (*count - 1))).mul_f64(0.5 + fastrand::f64() / 2.0),
         };
-        (*count <= most && wait <= LONGEST_WAIT).then_some(wait)
+        (*count <= max && wait <= LONGEST_WAIT).then_some(wait)
     }
 }
 
@@ -101,5 +101,6 @@ pub(in crate::host) fn failure(model: &str, error: &ModelError) -> Stop {
         .retry_after
         .filter(|wait| *wait > LONGEST_WAIT)
         .map(|wait| format!("\nIt asks for a wait of {} s.", wait.as_secs()));
-    kind.stop(format!("{model}: {}{}", error.message, asked.unwrap_or_default()))
+    let message = format!("{model}: {}{}", error.message, asked.unwrap_or_default());
+    Stop::Failed(kind.failure(message).caused_by(error.clone()))
 }

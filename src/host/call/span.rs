@@ -19,7 +19,7 @@ pub(super) fn open(request: &Request, route: &Route) -> Span {
         gen_ai.request.model = route.name,
         gen_ai.request.temperature = request.temperature,
         gen_ai.request.top_p = request.top_p,
-        gen_ai.request.max_tokens = request.max_tokens.map(|most| most as i64),
+        gen_ai.request.max_tokens = request.max_tokens.map(|max| max as i64),
         gen_ai.response.model = Empty,
         gen_ai.response.finish_reasons = Empty,
         gen_ai.usage.input_tokens = Empty,

@@ -4,6 +4,7 @@ use crate::flow::Budget;
 use crate::interpret::{Chat, FailureKind, Stop};
 use crate::journal::Amount;
 use crate::model::{CacheWrites, OutputLimits, Route, Tokens};
+use crate::registry::UNNAMED_MODEL;
 
 /// Far below the price of a token, and above the error of adding floats.
 const ROUNDING_USD: f64 = 1e-10;
@@ -52,22 +53,21 @@ impl Quote {
 
     /// The most output tokens that what is left after `used` pays for; `None` if it does not pay for the prompt.
     pub fn affordable(&self, budget: Budget, used: Amount) -> Option<u64> {
-        let by_tokens = budget
-            .tokens
-            .map_or(Some(u64::MAX), |most| most.checked_sub(used.tokens)?.checked_sub(self.input_tokens))?;
-        let by_usd = budget.usd.map_or(Some(u64::MAX), |most| {
-            let room = most - used.usd - self.input_usd + ROUNDING_USD;
+        let by_tokens =
+            budget.tokens.map_or(Some(u64::MAX), |max| max.checked_sub(used.tokens)?.checked_sub(self.input_tokens))?;
+        let by_usd = budget.usd.map_or(Some(u64::MAX), |max| {
+            let room = max - used.usd - self.input_usd + ROUNDING_USD;
             (room > 0.0).then(|| (room / self.usd_per_output_token) as u64)
         })?;
-        budget.calls.is_none_or(|most| used.calls < most).then_some(by_tokens.min(by_usd))
+        budget.calls.is_none_or(|max| used.calls < max).then_some(by_tokens.min(by_usd))
     }
 
     /// The output tokens of `budget` that a first attempt reserves, when `width` calls may run at once under it.
     pub fn share(&self, budget: Budget, used: Amount, width: u64) -> u64 {
-        let most = self.affordable(budget, used).unwrap_or(0);
+        let max = self.affordable(budget, used).unwrap_or(0);
         // Nothing is kept back for calls that the budget would not allow anyway.
-        let calls_left = budget.calls.map_or(u64::MAX, |most| most.saturating_sub(used.calls).max(1));
-        let one_part_in = |parts: u64| most / parts.min(calls_left);
+        let calls_left = budget.calls.map_or(u64::MAX, |max| max.saturating_sub(used.calls).max(1));
+        let one_part_in = |parts: u64| max / parts.min(calls_left);
         let usual = USUAL_REPLY.min(one_part_in(width.saturating_mul(2).max(4)));
         // Asking again pays for the prompt again, so a share that is cheaper than the prompt would save little.
         let as_dear_as_prompt = match budget.tokens {
@@ -101,10 +101,13 @@ pub(super) fn token_limit(
         }
         (None, None) => share.min(limits.usual),
     };
-    wanted.min(affordable).min(limits.most.unwrap_or(u64::MAX)).max(limits.least)
+    wanted.min(affordable).min(limits.max.unwrap_or(u64::MAX)).max(limits.least)
 }
 
 pub(crate) fn unpriced(model: &str) -> String {
+    if model == UNNAMED_MODEL {
+        return "a budget in dollars needs a model's price, and no model is named; set `model`, in the flow or its test file".into();
+    }
     format!(
         "a budget in dollars needs the price of `{model}`, which is not known; give it under `prices`, or budget `tokens` or `calls`"
     )

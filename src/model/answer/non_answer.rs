@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::data::{find_json, set_apart};
+use crate::data::{find_json, standalone_json};
 use crate::model::Request;
 
 /// How chat templates begin a tool call. A server that does not know the template leaves it in the text.
@@ -52,7 +52,7 @@ fn is_tool_call(text: &str, request: &Request) -> bool {
         ["name", "tool", "function"].iter().any(|key| !is_asked_for(key) && names().any(|name| call[key] == name))
             && ["arguments", "parameters", "args", "input"].iter().any(|key| call.get(key).is_some())
     };
-    CALL_MARKS.iter().any(is_marked) || names().any(is_python) || set_apart(text).any(is_json)
+    CALL_MARKS.iter().any(is_marked) || names().any(is_python) || standalone_json(text).any(is_json)
 }
 
 /// Small models also echo a schema in part, or write their values into its `properties`.

@@ -126,9 +126,6 @@ impl From<OpenAIError> for HttpError {
                 .map_or_else(|other| ModelError::new(Kind::Rejected, other.to_string()).into(), |ours| *ours),
             OpenAIError::Reqwest(error) => error.into(),
             OpenAIError::JSONDeserialize(_, body) => unreadable(&body).into(),
-            OpenAIError::StreamError(error) => {
-                ModelError::new(Kind::Interrupted, format!("the reply's stream broke: {error}")).into()
-            }
             other => ModelError::new(Kind::Rejected, other.to_string()).into(),
         }
     }

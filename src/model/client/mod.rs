@@ -3,6 +3,7 @@
 mod call;
 mod embeddings;
 mod error;
+mod events;
 mod headers;
 mod ollama;
 mod refusal;
@@ -17,8 +18,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub(super) use call::Call;
 pub(super) use error::{HttpError, check_length, ended_early, parse};
+pub(super) use events::{DONE, ResponseBody};
 pub(super) use refusal::Refusals;
-pub(super) use transport::{Connection, http_client, is_event_stream};
+pub(super) use transport::{Connection, http_client};
 
 use super::protocol::adapter;
 use super::provider::Provider;

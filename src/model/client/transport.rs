@@ -18,13 +18,11 @@ use tokio::time::{Instant, timeout_at};
 use tower::util::BoxCloneSyncService;
 
 use super::error::{from_transport, too_long};
+use super::events::{ResponseBody, is_event_stream};
 use super::{Endpoint, HttpError, headers};
 use crate::limits::OUTPUT_BYTES;
 use crate::model::limiter::Limiter;
 use crate::model::{ModelError, ModelErrorKind};
-
-/// async-openai ends a stream at `[DONE]` just as it does at a cut, so this event is put before it.
-const DONE: &[u8] = b"data: {\"done\":true}\n\ndata: [DONE]\n\n";
 
 /// The way to one model.
 pub(in crate::model) struct Connection {
@@ -79,12 +77,17 @@ impl Connection {
         self.is_ollama.load(Relaxed)
     }
 
-    /// Sends `body` to `path`, for a protocol that async-openai lacks.
-    pub async fn post(&self, path: &str, headers: HeaderMap, body: &impl Serialize) -> Result<Response, HttpError> {
+    /// Sends `body` to `path` without async-openai, which lacks Messages and cannot tell a stream's end from a cut.
+    pub async fn post(&self, path: &str, headers: HeaderMap, body: &impl Serialize) -> Result<ResponseBody, HttpError> {
         let transport = self.openai.config();
         let request =
             transport.http.post(transport.url(path)).headers(headers).headers(self.endpoint().headers.clone());
-        transport.send(request.json(body).build()?).await
+        ResponseBody::of(transport.send(request.json(body).build()?).await?).await
+    }
+
+    /// As [`Self::post`], with the key as a bearer token.
+    pub async fn post_as_openai(&self, path: &str, body: &impl Serialize) -> Result<ResponseBody, HttpError> {
+        self.post(path, self.openai.config().headers(), body).await
     }
 
     /// The status and the JSON that the same server has at `path`, which is relative to the model's address.
@@ -131,7 +134,7 @@ impl Transport {
         let response = until(Instant::now() + *timeout, *timeout, self.http.execute(request)).await?;
         let (status, exhausted) = (response.status(), headers::exhausted_for(response.headers()));
         if status.is_success() {
-            exhausted.inspect(|wait| self.limiter.close_for(*wait));
+            exhausted.inspect(|wait| self.limiter.pause_for(*wait));
             let kind = response.headers().get(CONTENT_TYPE).cloned();
             let mut guarded =
                 http::Response::new(Body::wrap_stream(BodyReader::new(response, *timeout, holds_vectors).parts()));
@@ -151,10 +154,6 @@ impl Transport {
         }
         Err(failure)
     }
-}
-
-pub(in crate::model) fn is_event_stream(headers: &HeaderMap) -> bool {
-    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
 }
 
 /// Reads a body, and fails when it stalls or passes the limit.
@@ -188,7 +187,7 @@ impl BodyReader {
             if !data.is_empty() && !is_keep_alive(data) {
                 reader.deadline = Instant::now() + reader.timeout;
             }
-            Ok(Some((if reader.is_stream && data == b"[DONE]" { DONE.into() } else { part }, reader)))
+            Ok(Some((part, reader)))
         })
     }
 

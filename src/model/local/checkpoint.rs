@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use candle_core::quantized::QTensor;
-use serde::Deserialize;
+use nestflow_llama::Config;
 use tokenizers::Tokenizer;
 
 use super::chat::ChatTemplate;
@@ -25,24 +25,6 @@ pub struct Checkpoint {
     pub tokenizer: Tokenizer,
     /// Turns messages into text.
     pub chat: ChatTemplate,
-}
-
-/// The shape of a Llama network, in the words of `config.json`.
-#[derive(Deserialize)]
-pub struct Config {
-    /// The number of blocks.
-    pub num_hidden_layers: usize,
-    /// The number of query heads in a block.
-    pub num_attention_heads: usize,
-    /// The most tokens that a prompt and its reply may hold together.
-    pub max_position_embeddings: usize,
-    /// Keeps normalisation from dividing by zero.
-    pub rms_norm_eps: f32,
-    /// The base of the rotary position encoding, unless it is the usual one.
-    pub rope_theta: Option<f32>,
-    /// Whether that encoding pairs neighbouring values, rather than the two halves of a head.
-    #[serde(default)]
-    pub rope_interleaved: bool,
 }
 
 /// Refuses a network that is not a Llama.

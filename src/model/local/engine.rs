@@ -1,13 +1,13 @@
 //! Answers one request, token by token.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nestflow_llama::Network;
 use tokenizers::Tokenizer;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::chat::ChatTemplate;
 use super::checkpoint::Checkpoint;
 use super::grammar::Vocabulary;
-use super::network::Network;
 use super::sampler::Sampler;
 use super::text::ReplyText;
 use crate::model::{Finish, Reply, Request, Tokens};

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, ensure};
 use candle_core::Device;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
+use nestflow_llama::Config;
 use tokenizers::{PreTokenizerWrapper, Tokenizer};
 
 use super::chat::ChatTemplate;
-use super::checkpoint::{Checkpoint, Config, NO_CHAT_TEMPLATE, SCALED_ROPE, check_architecture};
+use super::checkpoint::{Checkpoint, NO_CHAT_TEMPLATE, SCALED_ROPE, check_architecture};
 use super::pretrained::read_tokenizer;
 
 /// Reads the file at `path`, keeping its weights as they are quantised.

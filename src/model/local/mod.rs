@@ -6,7 +6,6 @@ mod engine;
 mod gguf;
 mod grammar;
 mod hub;
-mod network;
 mod pretrained;
 mod sampler;
 mod source;

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, safetensors};
+use nestflow_llama::Config;
 use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
 use super::chat::ChatTemplate;
-use super::checkpoint::{Checkpoint, Config, NO_CHAT_TEMPLATE, SCALED_ROPE, check_architecture};
+use super::checkpoint::{Checkpoint, NO_CHAT_TEMPLATE, SCALED_ROPE, check_architecture};
 use super::source::Store;
 
 /// Parts of a tensor's name, and what GGUF calls them.

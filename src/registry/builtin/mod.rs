@@ -50,7 +50,9 @@ pub(crate) enum Effect {
     ReadsLocally,
     ReadsNetwork,
     /// May change something, unless `is_idempotent` finds that the written argument is safe to send twice.
-    Writes { is_idempotent: fn(&Written<'_>) -> bool },
+    Writes {
+        is_idempotent: fn(&Written<'_>) -> bool,
+    },
     /// Runs the code in its main field, which is safe to repeat only inside the sandbox.
     RunsCode,
 }

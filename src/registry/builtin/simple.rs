@@ -15,7 +15,7 @@ pub(super) fn last_chars(text: &str, count: usize) -> String {
 
 /// The text in pink, for a terminal. Escape sequences in the text itself are made harmless.
 pub(super) fn pink(text: &str) -> String {
-    format!("\x1b[95m{}\x1b[00m", crate::data::text::inert(text))
+    format!("\x1b[95m{}\x1b[00m", crate::data::text::escape_controls(text))
 }
 
 /// What `ping` prints about the host in the argument, whether or not the host answers.

@@ -30,7 +30,7 @@ use server::Server;
 pub(super) use sessions::Sessions;
 
 /// How long a server may take to start, and to list its tools.
-const START: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How to reach a server. It is not `Debug`, since variables and headers hold keys.
 #[derive(Clone)]
@@ -64,7 +64,7 @@ impl Connection {
     pub async fn open(transport: &Transport, child_env: &ChildEnv) -> Result<Self, String> {
         let us = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         let us = ClientConfig::new(ClientCapabilities::default(), us);
-        let (server, greeting) = match transport {
+        let (server, handshake) = match transport {
             Transport::Stdio { command, cwd, env } => {
                 let (program, arguments) = command.split_first().ok_or("the MCP server's command is empty")?;
                 let mut command = child_env.command(program);
@@ -81,20 +81,21 @@ impl Connection {
                 (None, us.serve(StreamableHttpClientTransport::from_config(config)).boxed())
             }
         };
-        let problem = match tokio::time::timeout(START, watching(server.as_ref(), greeting)).await {
+        let problem = match tokio::time::timeout(START_TIMEOUT, watching(server.as_ref(), handshake)).await {
             Ok(Ok(client)) => return Ok(Self { client, server }),
             Ok(Err(ClientInitializeError::TransportError { error, .. })) => describe(&error),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer within {} seconds", START.as_secs()),
+            Err(_) => format!("no answer within {} seconds", START_TIMEOUT.as_secs()),
         };
         Err(explain(server.as_ref(), format!("cannot connect to the MCP server: {problem}")).await)
     }
 
     /// Every tool that the server has.
     pub async fn tools(&self) -> Result<Vec<ToolSpec>, String> {
-        let tools = tokio::time::timeout(START, self.ask(self.client.list_all_tools()))
-            .await
-            .map_err(|_| format!("the MCP server did not list its tools within {} seconds", START.as_secs()))??;
+        let tools =
+            tokio::time::timeout(START_TIMEOUT, self.ask(self.client.list_all_tools())).await.map_err(|_| {
+                format!("the MCP server did not list its tools within {} seconds", START_TIMEOUT.as_secs())
+            })??;
         Ok(tools.into_iter().map(spec).collect())
     }
 

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, watch};
 use crate::registry::process::{self, Child, TAIL_BYTES};
 
 /// How long a failed server may take to exit and finish its standard error.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A running server process. Dropping it kills the server and its descendants.
 #[derive(Debug)]
@@ -49,10 +49,10 @@ impl Server {
             }
             while stderr.changed().await.is_ok() {}
         };
-        let _ = tokio::time::timeout(LAST_WORDS, ending).await;
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, ending).await;
         match process::tail(&String::from_utf8_lossy(&stderr.borrow())) {
             "" => problem,
-            last_words => format!("{problem}; its standard error ends:\n{last_words}"),
+            output_tail => format!("{problem}; its standard error ends:\n{output_tail}"),
         }
     }
 }

@@ -16,7 +16,7 @@ pub(super) struct Cell {
     /// The cell's index in its row.
     pub place: usize,
     /// The cell's edges: first those to the row above, then those to the row below.
-    pub ties: [Vec<LayerEdge>; 2],
+    pub edges: [Vec<LayerEdge>; 2],
 }
 
 /// An edge to a cell in the next row up or down. It pulls the point at `own_offset` in its own cell towards the point
@@ -64,8 +64,8 @@ impl Layers {
     /// Counts the edges that cross. It compares every pair of edges in a row, so its time is quadratic.
     pub fn crossings(&self) -> usize {
         let in_row = |row: &Vec<usize>| {
-            let ties = row.iter().flat_map(|id| self.cells[*id].ties[1].iter().map(move |tie| (*id, tie)));
-            let ends = ties.map(|(id, tie)| (self.position(id, tie.own_offset), self.position(tie.cell, tie.offset)));
+            let edges = row.iter().flat_map(|id| self.cells[*id].edges[1].iter().map(move |tie| (*id, tie)));
+            let ends = edges.map(|(id, tie)| (self.position(id, tie.own_offset), self.position(tie.cell, tie.offset)));
             ends.clone()
                 .map(|ours| ends.clone().filter(|theirs| ours.0 < theirs.0 && ours.1 > theirs.1).count())
                 .sum::<usize>()
@@ -81,8 +81,8 @@ impl Layers {
     /// Sorts a row by the mean position of each cell's neighbours in the row above (`side` 0) or below (`side` 1).
     fn order_row(&mut self, row: usize, side: usize) {
         let mean_place = |cell: &Cell| {
-            let places = cell.ties[side].iter().map(|tie| self.position(tie.cell, tie.offset));
-            (!cell.ties[side].is_empty()).then(|| places.sum::<f64>() / cell.ties[side].len() as f64)
+            let places = cell.edges[side].iter().map(|tie| self.position(tie.cell, tie.offset));
+            (!cell.edges[side].is_empty()).then(|| places.sum::<f64>() / cell.edges[side].len() as f64)
         };
         // A cell with no edges on that side stays where it is.
         let mut tied: Vec<_> =
@@ -102,7 +102,7 @@ impl Layers {
         let mut blocks: Vec<(usize, f64, f64)> = Vec::new();
         for cell in self.rows[row].iter().map(|id| &self.cells[*id]) {
             let pulls =
-                cell.ties[side].iter().map(|tie| (tie.strength, self.cells[tie.cell].x + tie.offset - tie.own_offset));
+                cell.edges[side].iter().map(|tie| (tie.strength, self.cells[tie.cell].x + tie.offset - tie.own_offset));
             let (strength, wanted) = pulls.fold((1e-9, cell.x), blend);
             let mut block = (cell.place, cell.weight * strength.min(1.0), wanted - edge - cell.left);
             while let Some((first, weight, shift)) = blocks.pop_if(|before| before.2 > block.2) {
@@ -123,9 +123,9 @@ impl Layers {
     /// Aligns `cells` vertically, as near to `x` as their neighbours allow. Does nothing if no position suits them all.
     pub fn straighten(&mut self, cells: &[usize], x: f64) {
         let rooms = cells.iter().map(|id| self.room(*id));
-        let (least, most) = rooms.fold((f64::MIN, f64::MAX), |all, one| (all.0.max(one.0), all.1.min(one.1)));
-        if least <= most {
-            cells.iter().for_each(|id| self.cells[*id].x = x.clamp(least, most));
+        let (least, max) = rooms.fold((f64::MIN, f64::MAX), |all, one| (all.0.max(one.0), all.1.min(one.1)));
+        if least <= max {
+            cells.iter().for_each(|id| self.cells[*id].x = x.clamp(least, max));
         }
     }
 

@@ -30,14 +30,14 @@ pub(super) fn rows(
 fn sources_first(start: usize, targets: &[Vec<usize>]) -> Vec<usize> {
     let (mut order, mut is_seen) = (Vec::new(), vec![false; targets.len()]);
     for root in [start].into_iter().chain(0..targets.len()) {
-        let mut trail =
+        let mut location =
             Vec::from_iter((!std::mem::replace(&mut is_seen[root], true)).then(|| (root, targets[root].iter())));
-        while let Some((node, rest)) = trail.last_mut() {
+        while let Some((node, rest)) = location.last_mut() {
             match rest.find(|next| !std::mem::replace(&mut is_seen[**next], true)) {
-                Some(&next) => trail.push((next, targets[next].iter())),
+                Some(&next) => location.push((next, targets[next].iter())),
                 None => {
                     order.push(*node);
-                    trail.pop();
+                    location.pop();
                 }
             }
         }

@@ -1,13 +1,13 @@
 //! Turns a node's compiled templates, counts and wrappers back into short text, for its caption and tags.
 
-use crate::check::tree::{Count, Items, Node, Tools};
+use crate::check::tree::{Count, Items, Node, Tools, any_kind, any_wrapper};
 use crate::data::text::{count, excerpt};
 use crate::expression::{Bound, JsonTemplate, Part, Template};
 use crate::flow::Budget;
 use crate::render::figure::{Tag, one_line};
 
 /// Texts and lists are cut to this length, which is more than any format shows.
-const ENOUGH: usize = 200;
+const MAX_TEXT: usize = 200;
 
 /// Gives a compiled value as short text, much as the user wrote it.
 pub(super) trait Words {
@@ -16,14 +16,14 @@ pub(super) trait Words {
 
 impl Words for Bound {
     fn words(&self) -> String {
-        excerpt(&self.expression.source, ENOUGH).into()
+        excerpt(&self.expression.source, MAX_TEXT).into()
     }
 }
 
 impl Words for Template {
     fn words(&self) -> String {
-        let parts = self.0.iter().take(ENOUGH).map(|part| match part {
-            Part::Text(text) => excerpt(text, ENOUGH).into(),
+        let parts = self.0.iter().take(MAX_TEXT).map(|part| match part {
+            Part::Text(text) => excerpt(text, MAX_TEXT).into(),
             Part::Value(bound) => format!("{{{{ {} }}}}", bound.words()),
         });
         parts.collect()
@@ -51,8 +51,8 @@ impl Words for Count {
     }
 }
 
-fn up_to(most: &Count, noun: &str) -> String {
-    match most {
+fn up_to(max: &Count, noun: &str) -> String {
+    match max {
         Count::Fixed(number) => format!("up to {}", count(*number as u64, noun)),
         computed => format!("up to {} {noun}s", computed.words()),
     }
@@ -87,7 +87,7 @@ pub(super) fn tag(node: &Node) -> Option<Tag> {
             });
             format!("tools: {}", joined(names))
         }
-        _ => return None,
+        Node::Context(..) | Node::Fallback(..) | Node::Input(..) | Node::Wrapped(_) | any_kind!() => return None,
     };
     Some(Tag { text: one_line(&text), needs_person: matches!(node, Node::Approve(..) | Node::Confirm(..)) })
 }
@@ -113,7 +113,7 @@ pub(super) fn detail(node: &Node) -> String {
             };
             Some(items + if for_each.state.is_some() { ", in order" } else { "" })
         }
-        _ => None,
+        Node::Sequence(_) | Node::Parallel(_) | Node::OneOf(_) | Node::Dag(_) | Node::Role(_) | any_wrapper!() => None,
     };
     words.unwrap_or_default()
 }
@@ -129,8 +129,8 @@ fn keys(object: &JsonTemplate) -> Vec<&str> {
 fn joined(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     texts
         .into_iter()
-        .take(ENOUGH)
-        .map(|text| excerpt(text.as_ref(), ENOUGH).into_owned())
+        .take(MAX_TEXT)
+        .map(|text| excerpt(text.as_ref(), MAX_TEXT).into_owned())
         .collect::<Vec<_>>()
         .join(", ")
 }

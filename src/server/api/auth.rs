@@ -37,12 +37,12 @@ pub(crate) fn fresh_token() -> String {
 
 impl Auth {
     fn lets_edit(&self, headers: &HeaderMap) -> bool {
-        self.edit_token.as_ref().is_some_and(|token| bears(headers, token))
+        self.edit_token.as_ref().is_some_and(|token| has_bearer_token(headers, token))
     }
 
     pub(super) fn require_token(&self, headers: &HeaderMap) -> Result<(), ApiError> {
         let message = "this needs the header `Authorization: Bearer TOKEN`, with the server's token";
-        let is_known = bears(headers, &self.token) || self.lets_edit(headers);
+        let is_known = has_bearer_token(headers, &self.token) || self.lets_edit(headers);
         is_known.then_some(()).ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, message))
     }
 
@@ -55,7 +55,7 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
     headers.get(name)?.to_str().ok()
 }
 
-pub(super) fn bears(headers: &HeaderMap, token: &str) -> bool {
+pub(super) fn has_bearer_token(headers: &HeaderMap, token: &str) -> bool {
     let given = header(headers, "authorization").and_then(|value| value.split_once(' '));
     given.is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer") && is_same(given.trim(), token))
 }

@@ -52,8 +52,8 @@ pub(super) async fn follow(
         |(server, mut follower)| async {
             while !follower.has_ended {
                 let mut changes =
-                    server.runner.active_run(&follower.id).map(|active_run| active_run.has_landed.subscribe());
-                let is_over = changes.as_ref().is_some_and(|has_landed| *has_landed.borrow());
+                    server.runner.active_run(&follower.id).map(|active_run| active_run.has_stopped.subscribe());
+                let is_over = changes.as_ref().is_some_and(|has_stopped| *has_stopped.borrow());
                 tokio::time::sleep(PACE).await;
                 follower = server.blocking(move |server| follower.catch_up(server)).await?;
                 match &mut changes {
@@ -116,8 +116,8 @@ impl EventStream {
         while let Some(record) = reader.read().map_err(ApiError::internal)? {
             let start = std::mem::replace(&mut self.offset, reader.offset);
             let told = match (TraceEntry::of(&record), record) {
-                (Some(scene), _) => {
-                    let data = json!(scene);
+                (Some(entry), _) => {
+                    let data = json!(entry);
                     Some((data["kind"].as_str().unwrap_or_default().to_owned(), data))
                 }
                 (_, Record::Setup(setup)) => {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Body, Reply, Served, joined};
 use crate::check::triggers::Schedule;
-use crate::check::{Checked, sketch};
+use crate::check::{Checked, tree_for_drawing};
 use crate::data::Digest;
 use crate::flow::Trigger;
 use crate::load::{Loaded, load};
@@ -32,7 +32,7 @@ pub(super) async fn list(server: Served) -> Reply {
 
 pub(super) async fn one(server: Served, Path(name): Path<String>) -> Reply {
     let describe = move |server: &Server| match server.catalog.flow(&name) {
-        Err(fault) if fault.status == StatusCode::NOT_FOUND => Err(fault),
+        Err(error) if error.status == StatusCode::NOT_FOUND => Err(error),
         ready => {
             let diagram = ready.as_ref().ok().and_then(|ready| diagram(&ready.job));
             Ok(Json(joined(described(&name, &ready), json!({ "diagram": diagram }))))
@@ -49,7 +49,7 @@ fn described(name: &str, ready: &Result<Arc<Ready>, ApiError>) -> Value {
         "description": checked.and_then(|checked| checked.description()),
         "input_schema": checked.and_then(|checked| checked.input_schema.as_ref()).map(|schema| &schema.json),
         "triggers": triggers.collect::<Vec<_>>(),
-        "error": ready.as_ref().err().map(|fault| &fault.message),
+        "error": ready.as_ref().err().map(|error| &error.message),
     })
 }
 
@@ -64,7 +64,7 @@ fn trigger(flow: &str, name: &str, trigger: &Trigger) -> Value {
 /// An SVG diagram of as much of the flow as can be loaded, even if it has mistakes.
 pub(super) fn diagram(job: &Job) -> Option<String> {
     let (registry, _) = job.registry(Registry::new()).ok()?;
-    crate::render::svg(&sketch(&load(&job.flow).ok()?.flow, &registry)).ok()
+    crate::render::svg(&tree_for_drawing(&load(&job.flow).ok()?.flow, &registry)).ok()
 }
 
 pub(super) async fn source(server: Served, Path(name): Path<String>) -> Reply {

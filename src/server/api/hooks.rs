@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
 
-use super::auth::{Auth, bears, header, is_same};
+use super::auth::{Auth, has_bearer_token, header, is_same};
 use super::runs::RunMode;
 use super::{Served, parse, text};
 use crate::data::text::excerpt;
@@ -21,7 +21,7 @@ pub(super) async fn fire(
     server: Served,
     State(guard): State<Arc<Auth>>,
     Path((flow, name)): Path<(String, String)>,
-    Query(manner): Query<RunMode>,
+    Query(mode): Query<RunMode>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response, ApiError> {
@@ -34,7 +34,7 @@ pub(super) async fn fire(
     });
     // Authentication comes before any lookup error, so that a stranger cannot learn which webhooks exist.
     let knows_secret =
-        matches!(&hook, Ok(Some(secret)) if bears(&headers, secret) || is_signed(&headers, &body, secret));
+        matches!(&hook, Ok(Some(secret)) if has_bearer_token(&headers, secret) || is_signed(&headers, &body, secret));
     if !knows_secret && guard.require_token(&headers).is_err() {
         let message = "a webhook needs its secret or the server's token as a bearer token, or X-Hub-Signature-256";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, message));
@@ -47,8 +47,8 @@ pub(super) async fn fire(
     };
     let delivery = DELIVERY_IDS.iter().find_map(|name| header(&headers, name).filter(|id| !id.is_empty()));
     let key = delivery.map(|delivery| format!("webhook {name} {delivery}"));
-    let id = server.start(&flow, input, key.as_deref(), manner.stream).await?;
-    manner.respond(&server, &id).await
+    let id = server.start(&flow, input, key.as_deref(), mode.stream).await?;
+    mode.respond(&server, &id).await
 }
 
 /// Whether the request is signed as GitHub does it: `sha256=` and the body's HMAC in hexadecimal.

@@ -58,7 +58,7 @@ pub(crate) fn router(server: Arc<Server>, guard: Auth) -> Router {
         .route("/hooks/{flow}/{trigger}", post(hooks::fire))
         .route("/api/health", get(async || Json(json!({ "status": "ok" }))))
         .route("/api/openapi.json", get(openapi))
-        .route("/api/schema.json", get(async || Json(crate::Flow::file_schema())))
+        .route("/api/schema.json", get(async || Json(crate::flow::Flow::file_schema())))
         .layer(DefaultBodyLimit::max(BODY_MIB << 20))
         .layer(from_fn_with_state(shared.clone(), auth::is_addressed_here))
         .layer(map_response(explain))
@@ -106,8 +106,8 @@ fn text(body: &[u8]) -> Result<String, ApiError> {
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     serde_json::from_str(&text(body)?).map_err(|error| {
-        let fault = if error.is_data() { "is not what this address takes" } else { "is not JSON" };
-        ApiError::new(StatusCode::BAD_REQUEST, format!("the body {fault}: {error}"))
+        let verdict = if error.is_data() { "is not what this address takes" } else { "is not JSON" };
+        ApiError::new(StatusCode::BAD_REQUEST, format!("the body {verdict}: {error}"))
     })
 }
 

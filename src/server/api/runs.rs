@@ -40,7 +40,7 @@ impl RunMode {
     /// Responds with the run's id at once or, if `wait` is given, with its report after waiting.
     pub async fn respond(&self, server: &Arc<Server>, id: &str) -> Result<Response, ApiError> {
         Ok(match self.wait {
-            Some(task_timeout) => Json(server.awaited(id, task_timeout).await?.report()).into_response(),
+            Some(timeout) => Json(server.wait_for_trace(id, timeout).await?.report()).into_response(),
             None => (StatusCode::ACCEPTED, Json(json!({ "run": id }))).into_response(),
         })
     }
@@ -56,17 +56,17 @@ pub(super) struct NewRun {
 
 pub(super) async fn start(
     server: Served,
-    Query(manner): Query<RunMode>,
+    Query(mode): Query<RunMode>,
     headers: HeaderMap,
     Body(run): Body<NewRun>,
 ) -> Result<Response, ApiError> {
     let key = header(&headers, "idempotency-key").filter(|key| !key.is_empty()).map(|key| format!("api {key}"));
-    let id = server.start(&run.flow, run.input, key.as_deref(), manner.stream).await?;
-    manner.respond(&server, &id).await
+    let id = server.start(&run.flow, run.input, key.as_deref(), mode.stream).await?;
+    mode.respond(&server, &id).await
 }
 
-pub(super) async fn report(server: Served, Path(id): Path<String>, Query(manner): Query<RunMode>) -> Reply {
-    Ok(Json(server.awaited(&id, manner.wait.unwrap_or_default()).await?.report()))
+pub(super) async fn report(server: Served, Path(id): Path<String>, Query(mode): Query<RunMode>) -> Reply {
+    Ok(Json(server.wait_for_trace(&id, mode.wait.unwrap_or_default()).await?.report()))
 }
 
 pub(super) async fn trace(server: Served, Path(id): Path<String>) -> Reply {
@@ -96,7 +96,7 @@ pub(super) enum Decision {
 pub(super) async fn answer(
     server: Served,
     Path((id, question)): Path<(String, String)>,
-    Query(manner): Query<RunMode>,
+    Query(mode): Query<RunMode>,
     Body(decision): Body<Value>,
 ) -> Result<Response, ApiError> {
     let mistake = r#"an answer is {"approve": true}, {"reject": FEEDBACK}, {"value": JSON} or {"text": TEXT}"#;
@@ -107,20 +107,20 @@ pub(super) async fn answer(
         Ok(Decision::Text(text)) => question.typed(&text),
         Ok(Decision::Approve(false)) | Err(_) => Err(mistake.into()),
     };
-    server.answer(&id, &question, answer, manner.stream).await?;
-    manner.respond(&server, &id).await
+    server.answer(&id, &question, answer, mode.stream).await?;
+    mode.respond(&server, &id).await
 }
 
 pub(super) async fn resume(
     server: Served,
     Path(id): Path<String>,
-    Query(manner): Query<RunMode>,
+    Query(mode): Query<RunMode>,
 ) -> Result<Response, ApiError> {
-    server.resume(&id, manner.stream).await?;
-    manner.respond(&server, &id).await
+    server.resume(&id, mode.stream).await?;
+    mode.respond(&server, &id).await
 }
 
 pub(super) async fn cancel(server: Served, Path(id): Path<String>) -> Reply {
     server.cancel(&id).await?;
-    Ok(Json(server.awaited(&id, Duration::ZERO).await?.report()))
+    Ok(Json(server.wait_for_trace(&id, Duration::ZERO).await?.report()))
 }

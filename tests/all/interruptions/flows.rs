@@ -38,7 +38,8 @@ impl Generator {
     fn node(&mut self, mut place: Place) -> Value {
         let times_out = !place.has_timeout && self.one_in(6);
         let outer = place;
-        (place.may_hang, place.has_timeout) = (place.may_hang || times_out && self.one_in(2), place.has_timeout || times_out);
+        (place.may_hang, place.has_timeout) =
+            (place.may_hang || times_out && self.one_in(2), place.has_timeout || times_out);
         let mut node = if place.depth == 0 { self.leaf(place) } else { self.pattern(place) };
         let wrappers = [
             ("context", self.one_in(10).then(|| json!(["previous"]))),
@@ -49,7 +50,11 @@ impl Generator {
             ("postprocess", self.one_in(10).then(|| json!("look"))),
             ("set", (place.has_state && self.one_in(2)).then(|| json!({ self.pick(["x", "y"]): "{{ output }}" }))),
             // One that holds whatever is lost in a crash, or one that no call fits.
-            ("budget", self.one_in(8).then(|| json!({ "calls": if place.depth == 0 && self.one_in(3) { 0 } else { 100_000 } }))),
+            (
+                "budget",
+                self.one_in(8)
+                    .then(|| json!({ "calls": if place.depth == 0 && self.one_in(3) { 0 } else { 100_000 } })),
+            ),
             ("if", self.one_in(10).then(|| json!(self.pick(["true", "false"])))),
         ];
         wrappers.into_iter().for_each(|(key, value)| value.into_iter().for_each(|value| node[key] = value));
@@ -78,7 +83,9 @@ impl Generator {
         let stateful = Place { has_state: true, ..place };
         match self.random.usize(..15) {
             0 => json!({ "agent": "sequence", "input": self.children(place) }),
-            1 => json!({ "agent": "parallel", "input": self.children(place), "on_error": on_error, "concurrency": width }),
+            1 => {
+                json!({ "agent": "parallel", "input": self.children(place), "on_error": on_error, "concurrency": width })
+            }
             2 => {
                 let mut branches = self.children(place);
                 for branch in branches.iter_mut().skip(1).filter(|branch| branch.get("if").is_none()) {
@@ -86,11 +93,20 @@ impl Generator {
                 }
                 json!({ "agent": "oneOf", "input": branches })
             }
-            3 => self.judged(json!({ "agent": "optimize", "max_iterations": 2 }), ("until", "attempt.number > 0"), "pass", place),
+            3 => self.judged(
+                json!({ "agent": "optimize", "max_iterations": 2 }),
+                ("until", "attempt.number > 0"),
+                "pass",
+                place,
+            ),
             4 => self.judged(json!({ "agent": "bestOf", "n": 2 }), ("score", "1"), "index", place),
             5 => json!({ "agent": "bestOf", "input": self.children(place), "criteria": label }),
-            6 => json!({ "agent": "forEach", "over": "['a', 'b']", "input": self.child(place), "on_error": on_error, "concurrency": width }),
-            7 => json!({ "agent": "forEach", "over": "['a', 'b']", "input": self.child(stateful), "state": { "x": 0 } }),
+            6 => {
+                json!({ "agent": "forEach", "over": "['a', 'b']", "input": self.child(place), "on_error": on_error, "concurrency": width })
+            }
+            7 => {
+                json!({ "agent": "forEach", "over": "['a', 'b']", "input": self.child(stateful), "state": { "x": 0 } })
+            }
             8 => json!({ "agent": "forEach", "item": label, "input": self.child(place), "on_error": on_error }),
             9 => {
                 let (mut tasks, names) = self.named(place);
@@ -101,7 +117,10 @@ impl Generator {
             }
             10 => {
                 let (mut nodes, names) = self.named(stateful);
-                nodes.iter_mut().enumerate().for_each(|(index, node)| node["next"] = json!(names.get(index + 1).unwrap_or(&label)));
+                nodes
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(index, node)| node["next"] = json!(names.get(index + 1).unwrap_or(&label)));
                 nodes.push(json!({ "agent": "route", "name": label, "next": { "again": names[0], "done": "end" } }));
                 json!({ "agent": "graph", "input": nodes, "state": { "x": 0 }, "max_steps": 8 })
             }
@@ -130,7 +149,10 @@ impl Generator {
         let (key, judge) = match self.random.usize(..3) {
             0 => ("criteria", self.label().into()),
             1 => (expression.0, expression.1.into()),
-            _ => ("judge", json!({ "agent": "llm", "input": self.label(), "output_schema": { "properties": { verdict: {} } } })),
+            _ => (
+                "judge",
+                json!({ "agent": "llm", "input": self.label(), "output_schema": { "properties": { verdict: {} } } }),
+            ),
         };
         (node["input"], node[key]) = (self.child(place), judge);
         node

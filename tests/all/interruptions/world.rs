@@ -123,7 +123,11 @@ impl World {
 }
 
 impl Model for World {
-    fn complete<'a>(&'a self, request: &'a Request, _: Option<TextSink<'a>>) -> BoxFuture<'a, Result<Reply, ModelError>> {
+    fn complete<'a>(
+        &'a self,
+        request: &'a Request,
+        _: Option<TextSink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, ModelError>> {
         Box::pin(async move {
             let given: String = request.messages.iter().map(|message| format!("#- {}\n", message.content)).collect();
             let luck = self.effect("model", &given, false).await;
@@ -173,7 +177,10 @@ pub fn tokens(text: &str) -> String {
     }
     let text = kept + rest;
     let words = text.split(|character: char| !character.is_alphanumeric() && character != '#');
-    words.filter(|word| word.starts_with('#') || ["slow", "rescued", "null"].contains(word)).collect::<Vec<_>>().join(" ")
+    words
+        .filter(|word| word.starts_with('#') || ["slow", "rescued", "null"].contains(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn token(luck: u64) -> String {

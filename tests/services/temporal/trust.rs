@@ -42,7 +42,7 @@ fn a_flow_that_the_worker_lacks_gains_nothing_by_declaring_it() {
     run(json!({ "agent": "write_file", "with": { "path": "ran", "content": "x" } }), &[]).exits(1).says("allow");
     run(json!({ "agent": "http", "with": { "url": elsewhere.url() } }), &[]).exits(1).says("allow");
     run(hello.clone(), &["--model", "local/private.gguf"]).exits(2).says("was not given the model");
-    run(hello, &["--base-url", &elsewhere.url()]).exits(2).says("the worker's to give");
+    run(hello, &["--base-url", &elsewhere.url()]).exits(2).says("to `nestflow worker`");
     assert!(!site.folder.path("ran").exists() && elsewhere.requests().is_empty() && endpoint.requests().is_empty());
 }
 

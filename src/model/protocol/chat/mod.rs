@@ -3,13 +3,13 @@
 mod request;
 mod response;
 
-use futures::StreamExt;
+use futures::TryStreamExt;
 use futures::future::BoxFuture;
 
 use super::Adapter;
-use crate::model::client::{Call, Connection, HttpError};
+use crate::model::client::{Call, Connection, DONE, HttpError, ResponseBody, ended_early, parse};
 use crate::model::{Reply, TextSink};
-use response::{Chunk, Draft};
+use response::Draft;
 
 pub(super) struct ChatCompletions;
 
@@ -21,20 +21,26 @@ impl Adapter for ChatCompletions {
         on_text: Option<TextSink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, HttpError>> {
         Box::pin(async move {
-            let (api, body) = (connection.openai.chat(), request::body(call, on_text.is_some()));
-            let mut draft = Draft::default();
-            if on_text.is_some() {
-                let mut chunks = api.create_stream_byot::<_, Chunk>(body).await?;
-                while let Some(chunk) = chunks.next().await {
-                    draft.add(chunk?, on_text)?;
-                }
+            let (body, mut draft) = (request::body(call, on_text.is_some()), Draft::default());
+            if on_text.is_none() {
+                draft.add(connection.openai.chat().create_byot(body).await?, None)?;
             } else {
-                draft.add(api.create_byot(body).await?, None)?;
+                match connection.post_as_openai("/chat/completions", &body).await? {
+                    ResponseBody::Whole(json) => draft.add(parse(&json)?, on_text)?,
+                    ResponseBody::Events(mut events) => loop {
+                        match events.try_next().await? {
+                            Some(data) if data == DONE => break,
+                            Some(data) => draft.add(parse(data.as_bytes())?, on_text)?,
+                            None if draft.has_finish_reason() => break,
+                            None => return Err(ended_early().into()),
+                        }
+                    },
+                }
             }
             if draft.is_from_ollama {
                 connection.note_ollama();
             }
-            Ok(draft.finish(&call.endpoint.provider.chat, on_text.is_some())?)
+            Ok(draft.finish(&call.endpoint.provider.chat)?)
         })
     }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::flow::Protocol;
-use crate::model::client::{HttpError, check_length, ended_early};
+use crate::model::client::{HttpError, check_length};
 use crate::model::provider::ChatVariant;
 use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Reply, TextSink, Tokens, ToolCall};
 
@@ -16,8 +16,6 @@ pub(super) struct Chunk {
     error: Option<Value>,
     model: Option<String>,
     system_fingerprint: Option<String>,
-    /// Set by our transport for `data: [DONE]`.
-    done: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -99,13 +97,11 @@ pub(super) struct Draft {
     reasoning_content: Option<String>,
     reasoning_details: Vec<Value>,
     has_choice: bool,
-    is_done: bool,
     pub is_from_ollama: bool,
 }
 
 impl Draft {
     pub fn add(&mut self, chunk: Chunk, on_text: Option<TextSink<'_>>) -> Result<(), HttpError> {
-        self.is_done |= chunk.done == Some(true);
         self.is_from_ollama |= chunk.system_fingerprint.is_some_and(|name| name == "fp_ollama");
         self.reply.model = chunk.model.or(self.reply.model.take());
         self.counts = chunk.usage.or(self.counts.take());
@@ -167,10 +163,13 @@ impl Draft {
         call.extra_content = delta.extra_content.or(call.extra_content.take());
     }
 
-    pub fn finish(self, variant: &ChatVariant, streamed: bool) -> Result<Reply, ModelError> {
+    pub fn has_finish_reason(&self) -> bool {
+        self.finish_reason.is_some()
+    }
+
+    pub fn finish(self, variant: &ChatVariant) -> Result<Reply, ModelError> {
         let mut reply = self.reply;
         reply.finish = match self.finish_reason.as_deref() {
-            None if streamed && !self.is_done => return Err(ended_early()),
             None if !self.has_choice => {
                 return Err(ModelError::new(ModelErrorKind::Unreadable, "the server's answer holds no reply"));
             }

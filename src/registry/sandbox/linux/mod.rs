@@ -71,7 +71,7 @@ pub(super) async fn confined(python: &Path, scratch: &Path, limits: Limits) -> R
     command.envs([("MALLOC_ARENA_MAX", "1"), ("OMP_NUM_THREADS", "1")]);
     let confine = move || {
         limit_resources(limits)?;
-        shed_inheritance()?;
+        drop_privileges()?;
         rules.take().and_then(|rules| rules.restrict_self().ok()).ok_or_else(io::Error::last_os_error)?;
         seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error())
     };
@@ -134,7 +134,7 @@ fn limit_resources(limits: Limits) -> io::Result<()> {
 }
 
 /// Closes inherited files on exec, drops root's capabilities, and has the child killed when its parent dies.
-fn shed_inheritance() -> io::Result<()> {
+fn drop_privileges() -> io::Result<()> {
     const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
     let (mut this_process, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);
     // SAFETY: the arrays have the layout of the kernel's header and of its two capability sets.

@@ -60,7 +60,7 @@ export function forms(schema, changed, remember) {
     /** @param {Checked} checked */
     load({ document, builtins }) {
       if (!isObject(document))
-        return fill(element, empty("alert", "The text cannot be read", "Mend it under Text, and the forms come back."));
+        return fill(element, empty("alert", "The text cannot be read", "Fix it under Text, and the forms come back."));
       Object.assign(desk, { builtins, document: "agent" in document ? { flow: document } : document });
       draw();
     },

@@ -18,16 +18,16 @@ enum Item<'a> {
 
 /// A figure flattened into declarations, and arrows between their ids.
 #[derive(Default)]
-struct Wiring<'a> {
+struct FlatGraph<'a> {
     items: Vec<Item<'a>>,
-    wires: Vec<(usize, usize, &'a Link)>,
+    edges: Vec<(usize, usize, &'a Link)>,
 }
 
-impl<'a> Wiring<'a> {
+impl<'a> FlatGraph<'a> {
     fn of(figure: &'a Figure) -> Self {
-        let mut wiring = Self::default();
-        wiring.add(figure);
-        wiring
+        let mut graph = Self::default();
+        graph.add(figure);
+        graph
     }
 
     /// Adds `figure`, and returns the ids at which arrows enter and leave it.
@@ -55,7 +55,7 @@ impl<'a> Wiring<'a> {
             !(link.from == End::Start && port(link.to, 0) == inlet
                 || link.to == End::Finish && port(link.from, 1) == outlet)
         };
-        self.wires
+        self.edges
             .extend(figure.links.iter().filter(is_drawn).map(|link| (port(link.from, 1), port(link.to, 0), link)));
         self.items.extend(frame.map(|_| Item::Close));
         [inlet, outlet]
@@ -69,8 +69,8 @@ impl<'a> Wiring<'a> {
 
 impl Figure {
     pub fn to_mermaid(&self) -> String {
-        let (wiring, mut text, mut styles) = (Wiring::of(self), "flowchart TD\n".to_owned(), String::new());
-        for item in &wiring.items {
+        let (graph, mut text, mut styles) = (FlatGraph::of(self), "flowchart TD\n".to_owned(), String::new());
+        for item in &graph.items {
             let _ = match item {
                 Item::Card(id, figure) => writeln!(text, "  n{id}(\"{}\")", figure.lines(mermaid).join("<br>")),
                 Item::Junction(id) => writeln!(text, "  n{id}((\" \"))"),
@@ -84,7 +84,7 @@ impl Figure {
                 let _ = writeln!(styles, "  style n{id} fill:{fill},stroke:{stroke},color:{ink}");
             }
         }
-        for (index, (from, to, link)) in wiring.wires.iter().enumerate() {
+        for (index, (from, to, link)) in graph.edges.iter().enumerate() {
             let arrow = match link.style {
                 Style::Plain => "-->",
                 Style::Mutual => "<-->",
@@ -101,7 +101,7 @@ impl Figure {
     }
 
     pub fn to_dot(&self) -> String {
-        let wiring = Wiring::of(self);
+        let graph = FlatGraph::of(self);
         let mut text = format!(
             "digraph flow {{\n  graph [fontname=Helvetica fontsize=11 labeljust=l style=\"rounded,filled\"]\n  \
              node [fontname=Helvetica fontsize=11 shape=box style=\"rounded,filled\"]\n  \
@@ -111,7 +111,7 @@ impl Figure {
             let (label, (fill, stroke, ink)) = (figure.lines(dot).join("\\n"), figure.colours());
             format!("[label=\"{label}\" fillcolor=\"{fill}\" color=\"{stroke}\" fontcolor=\"{ink}\"]")
         };
-        for item in &wiring.items {
+        for item in &graph.items {
             let _ = match item {
                 Item::Card(id, figure) => writeln!(text, "  n{id} {}", attributes(figure)),
                 Item::Junction(id) => writeln!(text, "  n{id} [shape=point color=\"{LINE}\"]"),
@@ -119,7 +119,7 @@ impl Figure {
                 Item::Close => writeln!(text, "  }}"),
             };
         }
-        for (from, to, link) in &wiring.wires {
+        for (from, to, link) in &graph.edges {
             let attributes = [
                 (!link.label.is_empty()).then(|| format!(" [label=\" {}\"]", dot(&link.label))),
                 (link.style == Style::Mutual).then(|| " [dir=both]".into()),

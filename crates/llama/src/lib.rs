@@ -1,4 +1,7 @@
-//! The Llama network. Unlike candle's own, it can go back to an earlier position, and has the model's whole context.
+//! The Llama network, for inference on the CPU.
+//!
+//! Unlike the one in candle-transformers, it can rewind its key-value cache to an earlier position, so that prompts
+//! share a prefix, and it supports the model's whole context length.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +10,27 @@ use candle_core::quantized::{QMatMul, QTensor};
 use candle_core::{DType, Device::Cpu, Module, Tensor};
 use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::{rope, rope_i};
+use serde::Deserialize;
 
-use super::checkpoint::Config;
+const DEFAULT_ROPE_THETA: f32 = 10_000.0;
 
-const USUAL_ROPE_THETA: f32 = 10_000.0;
+/// The shape of a Llama network, in the words of `config.json`.
+#[derive(Deserialize)]
+pub struct Config {
+    /// The number of blocks.
+    pub num_hidden_layers: usize,
+    /// The number of query heads in a block.
+    pub num_attention_heads: usize,
+    /// The most tokens that a prompt and its reply may hold together.
+    pub max_position_embeddings: usize,
+    /// Keeps normalisation from dividing by zero.
+    pub rms_norm_eps: f32,
+    /// The base of the rotary position encoding, unless it is the usual one.
+    pub rope_theta: Option<f32>,
+    /// Whether that encoding pairs neighbouring values, rather than the two halves of a head.
+    #[serde(default)]
+    pub rope_interleaved: bool,
+}
 
 /// The weights, and what they have computed for the tokens read so far.
 pub struct Network {
@@ -87,7 +107,7 @@ impl Network {
 
     fn positions(&self, start: usize, count: usize) -> Result<Positions> {
         let (end, pairs) = (start + count, self.head_size / 2);
-        let theta = self.config.rope_theta.unwrap_or(USUAL_ROPE_THETA);
+        let theta = self.config.rope_theta.unwrap_or(DEFAULT_ROPE_THETA);
         let frequencies = Tensor::from_iter((0..pairs).map(|pair| theta.powf(-(pair as f32) / pairs as f32)), &Cpu)?;
         let own = Tensor::arange(start as f32, end as f32, &Cpu)?.unsqueeze(1)?;
         let angles = own.broadcast_mul(&frequencies)?;
