@@ -48,6 +48,7 @@ pub(crate) struct Live<'a> {
     pub streams: bool,
     pub question_handler: QuestionHandler,
     pub cache: Option<Cache>,
+    pub embedding_parts: super::EmbeddingParts,
     pub(super) samples: Samples,
     /// The warnings that have been given.
     warned: Mutex<HashSet<String>>,
@@ -80,6 +81,7 @@ impl<'a> Live<'a> {
             reuse,
             mock,
             turns: Default::default(),
+            embedding_parts: Default::default(),
             samples: Default::default(),
             warned: Default::default(),
             routes,

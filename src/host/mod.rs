@@ -20,6 +20,7 @@ mod timer;
 use serde_json::value::RawValue;
 
 pub use cache::Cache;
+pub(crate) use call::EmbeddingParts;
 pub(crate) use journalled::Journalled;
 pub(crate) use ledger::Ledger;
 pub(crate) use live::{AskPerson, Live, Mock, QuestionHandler};
@@ -29,7 +30,7 @@ pub(crate) use reuse::Reuse;
 
 use crate::data::Digest;
 use crate::flow::Path;
-use crate::interpret::Invocation;
+use crate::interpret::{Chat, Invocation};
 use crate::model::Request;
 
 /// A request as JSON, and its key: the same for the same request, sample, item and attempt, wherever the node stands.
@@ -42,4 +43,9 @@ fn keyed(request: &Request, path: &Path) -> (Box<RawValue>, Digest) {
 /// As [`keyed`], for a function call.
 fn key_of(invocation: Invocation<'_>) -> Digest {
     Digest::of(&(&invocation.callee.name, invocation.argument, invocation.path.ordinals()))
+}
+
+/// Identifies one call of a run: the same request at another path has another key.
+fn call_key(chat: &Chat<'_>) -> Digest {
+    Digest::of(&(chat.request, chat.path))
 }

@@ -5,6 +5,7 @@ mod chunks;
 mod log;
 mod reader;
 mod record;
+mod reply_lengths;
 mod state;
 mod store;
 
@@ -14,6 +15,7 @@ pub(crate) use reader::{Opening, Reader};
 pub(crate) use record::FORMAT;
 pub use record::Status;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
+pub(crate) use reply_lengths::{LimitedReply, ReplyLengths};
 pub(crate) use state::{JournalState, Progress, StoredEffects};
 pub(crate) use store::private_folder;
 pub use store::{RunSummary, Store};

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::LimitedReply;
 use crate::data::{Data, Digest};
 use crate::flow::Budget;
 use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step};
 use crate::model::{Reply, Usage};
 
-/// The version of the journal format. Format 2 only adds fields, each with a default, so the records of format 1 are
+/// The version of the journal format. Format 2 only adds records and optional fields, so the records of format 1 are
 /// read as they are.
 pub(crate) const FORMAT: u32 = 2;
 
@@ -52,6 +53,13 @@ pub(crate) enum Record<'a> {
         call: u64,
         usage: Usage,
         charged: Option<Amount>,
+        limited: Option<LimitedReply>,
+    },
+    /// The vectors of one part of an embedding call that failed in another part. `key` is the digest of the part's path
+    /// and request.
+    EmbeddingPart {
+        key: Digest,
+        reply: Cow<'a, Reply>,
     },
     /// A model call and its result. `key` is the digest of the request and the path's ordinals. A failed reply is kept
     /// only to be shown.

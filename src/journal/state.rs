@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::reader::Opening;
-use super::{Amount, Ending, Reader, Record, Setup};
+use super::{Amount, Ending, LimitedReply, Reader, Record, ReplyLengths, Setup};
 use crate::data::{Data, Digest};
 use crate::flow::Budget;
 use crate::flow::path_text::{remove_row, row_of};
@@ -27,6 +27,9 @@ pub(crate) struct JournalState {
     /// The caps that resumes have raised, by the path of their node.
     pub raised: BTreeMap<String, Budget>,
     pub calls_sent: u64,
+    pub reply_lengths: ReplyLengths,
+    /// The replies of the `EmbeddingPart` records, by their keys.
+    pub embedding_parts: HashMap<Digest, Reply>,
     /// The stored effects, by batch row, or under `None` for a single run. A row's are dropped once it succeeds.
     pub stored_effects: HashMap<Option<usize>, StoredEffects>,
     /// By row number, the file offset of the row's `Row` record, or 0 if it has not succeeded.
@@ -61,7 +64,7 @@ impl JournalState {
         let Opening { format, setup, .. } = reader.opening()?;
         let (ending, error, waiting, answered, usage, spent, raised, calls_sent, stored_effects, rows, begun) =
             Default::default();
-        let mut journal_state = Self {
+        let mut state = Self {
             format,
             setup,
             ending,
@@ -72,6 +75,8 @@ impl JournalState {
             spent,
             raised,
             calls_sent,
+            reply_lengths: ReplyLengths::default(),
+            embedding_parts: HashMap::new(),
             stored_effects,
             rows,
             begun,
@@ -81,18 +86,24 @@ impl JournalState {
             visit(&record);
             match record {
                 Record::Sent { call, caps, worst } => {
-                    journal_state.calls_sent = journal_state.calls_sent.max(call + 1);
+                    state.calls_sent = state.calls_sent.max(call + 1);
                     unpaid.insert(call, (caps.into_owned(), worst));
                 }
-                Record::Paid { call, usage, charged } => {
-                    journal_state.charge(unpaid.remove(&call).unwrap_or_default().0, usage, charged)
+                Record::Paid { call, usage, charged, limited } => {
+                    let lengths = &mut state.reply_lengths;
+                    match limited {
+                        Some(LimitedReply::Whole(node)) => lengths.add_whole(node, usage.output_tokens),
+                        Some(LimitedReply::CutOff { call, limit }) => _ = lengths.cut_off.insert(call, limit),
+                        None => {}
+                    }
+                    state.charge(unpaid.remove(&call).unwrap_or_default().0, usage, charged)
                 }
-                record => journal_state.add(record, offset),
+                record => state.add(record, offset),
             }
         }
-        unpaid.into_values().for_each(|(caps, worst)| journal_state.charge(caps, Usage::UNKNOWN, worst));
-        journal_state.drop_answered();
-        Ok(journal_state)
+        unpaid.into_values().for_each(|(caps, worst)| state.charge(caps, Usage::UNKNOWN, worst));
+        state.drop_answered();
+        Ok(state)
     }
 
     fn charge(&mut self, caps: Vec<String>, usage: Usage, amount: Option<Amount>) {
@@ -161,6 +172,7 @@ impl JournalState {
             Record::Step(step) if !matches!(step.outcome, Outcome::Failed(_) | Outcome::Waiting) => {
                 _ = self.history(&step.path).finished.insert(step.path.clone())
             }
+            Record::EmbeddingPart { key, reply } => _ = self.embedding_parts.insert(key, reply.into_owned()),
             Record::RowBegan { number, input } => _ = self.begun.insert(number, input),
             Record::Row(row) => {
                 self.begun.remove(&row.number);

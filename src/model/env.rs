@@ -83,14 +83,14 @@ impl Env {
 
     pub fn secrets(&self, key_names: &[String]) -> Secrets {
         // A stand-in such as "none" is no secret, and hiding it would garble ordinary text.
-        Secrets(
-            key_names
-                .iter()
-                .filter_map(|name| self.get(name))
-                .filter(|key| key.len() >= 12)
-                .map(String::from)
-                .collect(),
-        )
+        let keys = key_names.iter().filter_map(|name| self.get(name)).filter(|key| key.len() >= 12);
+        // A program that prints a key inside JSON or a Python value escapes its quotes and line breaks.
+        let spellings = keys.flat_map(|key| {
+            let json = Value::from(key).to_string();
+            let escaped = &json[1..json.len() - 1];
+            [key.into(), escaped.into(), escaped.replace(r#"\""#, "\"")]
+        });
+        Secrets(spellings.collect::<indexmap::IndexSet<String>>().into_iter().collect())
     }
 }
 

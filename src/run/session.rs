@@ -16,7 +16,7 @@ use crate::check::Checked;
 use crate::data::Data;
 use crate::flow::path_text::{is_within, node_path};
 use crate::flow::{Budget, Path};
-use crate::host::{Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
+use crate::host::{EmbeddingParts, Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
 use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
 use crate::journal::{Ending, Journal, JournalState, Record, Setup, Status, Store, StoredEffects};
 use crate::source::Diagnostics;
@@ -132,6 +132,8 @@ impl<'a> Session<'a> {
             start: tokio::time::Instant::now(),
         });
         live.ledger = Ledger::new(journal.clone(), journal_state.as_ref());
+        let stored = journal_state.as_mut().map(|state| std::mem::take(&mut state.embedding_parts)).unwrap_or_default();
+        live.embedding_parts = EmbeddingParts { journal: journal.clone(), stored: stored.into() };
         live.observer = Some(observers.clone());
         let span = tracing::info_span!(
             "run",

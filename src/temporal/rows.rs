@@ -44,7 +44,7 @@ impl<'a> RemoteRows<'a> {
         let (mut paid, mut unpaid, mut spent) = (HashMap::<_, (Usage, f64)>::new(), BTreeSet::new(), 0.0);
         let journal_state = JournalState::read(&mut journal.reader()?, |record| match *record {
             Record::Sent { call, .. } => _ = unpaid.insert(call as usize),
-            Record::Paid { call, usage, charged } => {
+            Record::Paid { call, usage, charged, .. } => {
                 let (row, usd) = (paid.entry(call as usize).or_default(), charged.unwrap_or_default().usd);
                 (row.1, spent) = (row.1 + usd, spent + usd);
                 row.0 += usage;
@@ -174,6 +174,7 @@ impl<'a> RemoteRows<'a> {
             call: number as u64,
             usage,
             charged: Some(Amount { usd, ..Amount::of(usage) }),
+            limited: None,
         })
     }
 

@@ -7,7 +7,7 @@ use crate::support::{Endpoint, Folder, Response, python};
 const KEY: &str = "sk-made-up-0123456789";
 
 #[test]
-fn a_key_is_struck_from_a_tool_call_and_from_the_names_of_fields() {
+fn a_key_is_redacted_from_a_tool_call_and_from_the_names_of_fields() {
     let call = json!({ "id": "a", "function": { "name": "spill", "arguments": json!({ "text": KEY }).to_string() } });
     let server =
         Endpoint::giving([Response::message(json!({ "tool_calls": [call] }), "tool_calls"), Response::text("ok")]);

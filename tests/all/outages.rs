@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use nestflow::flow::{ProviderSpec, Wrap, for_each, llm, value};
-use nestflow::model::{Finish, ModelError, ModelErrorKind, Reply, Tokens};
-use nestflow::{Budget, FailureKind, Flow, Registry, Scripted, ScriptedModel, execute};
+use nestflow::model::{Finish, ModelError, ModelErrorKind, Reply, Request, Tokens};
+use nestflow::{Budget, FailureKind, Flow, Registry, Scripted, ScriptedModel, Store, execute};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -17,12 +17,19 @@ fn tokens(most: u64) -> Budget {
 }
 
 /// Needs `length` tokens for its reply, and is cut off by a lower limit.
+fn reply_of(length: u64, request: &Request) -> Reply {
+    let output = request.max_tokens.unwrap_or(length).min(length);
+    let (finish, text) = if output < length { (Finish::Length, "half") } else { (Finish::Stop, "whole") };
+    Reply { finish, tokens: Some(Tokens { input: 10, cached_input: 0, output }), ..Reply::text(text) }
+}
+
 fn writing(length: u64) -> ScriptedModel {
-    ScriptedModel::new().otherwise(move |request| {
-        let output = request.max_tokens.unwrap_or(length).min(length);
-        let (finish, text) = if output < length { (Finish::Length, "half") } else { (Finish::Stop, "whole") };
-        Reply { finish, tokens: Some(Tokens { input: 10, cached_input: 0, output }), ..Reply::text(text) }
-    })
+    ScriptedModel::new().otherwise(move |request| reply_of(length, request))
+}
+
+/// Takes a second for each reply, so that calls overlap.
+fn writing_slowly(length: fn(&Request) -> u64) -> ScriptedModel {
+    ScriptedModel::new().otherwise(move |request| Scripted::from(reply_of(length(request), request)).after(SECOND))
 }
 
 #[tokio::test(start_paused = true)]
@@ -58,6 +65,47 @@ async fn a_nodes_later_calls_are_given_what_its_earlier_replies_needed() {
     let flow = for_each(llm("Go")).over("range(20)").concurrency(1).into();
     let run = execute(&flow, &scripted(&writing(3000))).budget(tokens(66_000)).await.unwrap();
     assert_eq!(run.usage.calls, 20);
+}
+
+/// The replies that `model` has given whole, if they need `length` tokens.
+fn whole(model: &ScriptedModel, length: u64) -> usize {
+    model.requests().iter().filter(|request| request.max_tokens >= Some(length)).count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn long_replies_at_once_waste_one_short_attempt_each_and_none_after_a_resume() {
+    let flow = for_each(llm("Write chapter {{ item }}")).over("range(16)").into();
+    let (model, home) = (writing_slowly(|_| 5000), tempfile::tempdir().unwrap());
+    let (registry, store) = (scripted(&model).model("openai/gpt-6.1-sol"), Store::new(home.path()));
+    // The whole job is worth $0.80.
+    assert_eq!(execute(&flow, &registry).budget_usd(1.0).await.unwrap().usage.calls, 32);
+
+    let earlier = whole(&model, 5000);
+    let mut run = ended(execute(&flow, &registry).budget_usd(0.5).store(&store).run_id("r").await);
+    // Each $0.20 is worth four replies, and the last call before a cap may be cut off.
+    for (usd, finished) in [(0.7, 6), (0.9, 9), (1.2, 12)] {
+        assert_eq!(run.failure.unwrap().kind, FailureKind::Budget);
+        assert!(whole(&model, 5000) - earlier >= finished);
+        run = ended(execute(&flow, &registry).budget_usd(usd).resume(&store, "r").await);
+    }
+    assert!(run.failure.is_none() && run.usage.cost_usd.unwrap() <= 1.2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_call_starts_above_the_limit_that_cut_it_off() {
+    let (flow, model, home) = (llm("Go").into(), writing(20_000), tempfile::tempdir().unwrap());
+    let (registry, store) = (scripted(&model).model("openai/gpt-6.1-sol"), Store::new(home.path()));
+    execute(&flow, &registry).budget_usd(0.1).store(&store).run_id("r").await.unwrap_err();
+    assert_eq!(execute(&flow, &registry).budget_usd(0.32).resume(&store, "r").await.unwrap().usage.calls, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_long_reply_does_not_make_the_other_calls_wait() {
+    let flow = for_each(llm("Write chapter {{ item }}.")).over("range(100)").into();
+    let model = writing_slowly(|request| if request.contains("chapter 0.") { 30_000 } else { 20 });
+    let start = Instant::now();
+    execute(&flow, &scripted(&model).model("openai/gpt-6.1-sol")).budget_usd(1.0).await.unwrap();
+    assert!(start.elapsed() <= 10 * SECOND, "{:?}", start.elapsed());
 }
 
 #[tokio::test]

@@ -127,3 +127,20 @@ fn a_key_in_a_dot_env_saved_on_windows_reaches_its_provider_and_no_child_process
     assert!(output.stdout.contains("COLOUR=red\n") && !output.stdout.contains(KEY));
     assert_eq!(endpoint.requests()[0].headers["authorization"], format!("Bearer {KEY}"));
 }
+
+#[tokio::test]
+async fn the_finished_parts_of_an_embedding_are_not_paid_for_again() {
+    let endpoint = Endpoint::new(|body| {
+        let data = Vec::from_iter(body["input"].as_array().unwrap().iter().map(|_| json!({ "embedding": [1.0] })));
+        Response::raw(200, "application/json", json!({ "data": data }).to_string())
+    });
+    let (registry, home) = (endpoint.registry(Protocol::Chat), tempfile::tempdir().unwrap());
+    let (flow, store) = (
+        call("embed").with(json!({ "input": "{{ input }}", "model": "test/m" })).into(),
+        nestflow::Store::new(home.path()),
+    );
+    let calls = |calls| nestflow::Budget { calls: Some(calls), ..Default::default() };
+    execute(&flow, &registry).input(vec!["a"; 5000]).budget(calls(2)).store(&store).run_id("r").await.unwrap_err();
+    let run = execute(&flow, &registry).budget(calls(3)).resume(&store, "r").await.unwrap();
+    assert_eq!((run.value.as_array().unwrap().len(), endpoint.bodies().len()), (5000, 3));
+}

@@ -32,6 +32,28 @@ fn an_unknown_model_refuses_each_setting_once_and_stop_still_holds() {
 }
 
 #[test]
+fn a_budgets_limit_is_renamed_for_a_model_that_does_not_support_max_tokens() {
+    let endpoint = Endpoint::new(|body| match body.get("max_tokens") {
+        Some(_) => {
+            Response::error(400, json!({ "param": "max_tokens", "message": "Unsupported parameter: 'max_tokens'" }))
+        }
+        None => Response::text("ok"),
+    });
+    Folder::new().with_server(&endpoint.url()).run(&three_times(json!({})), &["--budget", "tokens=5000"]).exits(0);
+    assert!(endpoint.bodies()[1]["max_completion_tokens"].is_u64());
+}
+
+#[test]
+fn a_tag_that_the_prompt_asks_for_in_words_is_part_of_the_answer() {
+    let reply = "<reasoning>because</reasoning> 4";
+    let endpoint = Endpoint::new(move |_| Response::text(reply));
+    let folder = Folder::new().with_server(&endpoint.url());
+    for (prompt, answer) in [("Put your reasoning in reasoning tags", reply), ("At this stage, use reasoning", "4")] {
+        assert_eq!(folder.run(&json!({ "agent": "llm", "input": prompt }), &[]).exits(0).stdout.trim(), answer);
+    }
+}
+
+#[test]
 fn an_error_that_only_quotes_a_settings_name_teaches_nothing() {
     let endpoint = Endpoint::new(|body| match body["messages"][0]["content"] == "0" {
         true => Response::error(400, json!({ "message": "Flagged: 'what temperature kills a'" })),

@@ -42,3 +42,14 @@ fn http_expands_what_the_flow_wrote_and_never_data() {
     assert_eq!([&sent["x-mixed"], &sent["x-data"]], [&format!("{SECRET} ${{TOKEN}}"), "${TOKEN}"]);
     assert!(!folder.read(".nestflow/runs/r.journal").contains(SECRET));
 }
+
+#[test]
+fn a_secret_is_redacted_where_a_function_prints_it_escaped() {
+    let script = "import json, os; print('JSON', json.dumps(os.environ['Z']), 'Python', [os.environ['Z']])";
+    let flow = json!({
+        "functions": { "show": { "command": ["python3", "-c", script], "env": { "Z": "${TOKEN}" } } },
+        "flow": { "agent": "show" },
+    });
+    let output = Folder::new().env("TOKEN", "s3cr3t\"0123\n456789").run(&flow, &[]).exits(0);
+    assert_eq!(output.stdout.trim(), r#"JSON "[key]" Python ['[key]']"#);
+}

@@ -87,6 +87,18 @@ async fn a_reply_that_reaches_its_limit_fails() {
 
 #[tokio::test]
 #[ignore = "needs the model server, or keys"]
+async fn a_conversation_with_an_earlier_reply_as_text_is_accepted() {
+    for Target { name, registry, .. } in targets() {
+        // No reply matches, and no provider enforces `not`, so each one is sent back.
+        let schema = json!({ "type": "object", "properties": { "word": { "enum": ["hi"] } }, "not": {} });
+        let flow = llm("Say hi.").output_schema(schema).temperature(0.0).stop(["\n\n", "."]).into();
+        let error = execute(&flow, &registry).await.unwrap_err();
+        assert!(matches!(error.cause(), Some(nestflow::ReplyError::Invalid { tries: 3, .. })), "{name}: {error}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the model server, or keys"]
 async fn a_tool_is_called_and_its_result_is_used() {
     #[derive(serde::Deserialize, schemars::JsonSchema)]
     struct Place {
@@ -103,9 +115,8 @@ async fn a_tool_is_called_and_its_result_is_used() {
 #[tokio::test]
 #[ignore = "needs the model server, or keys"]
 async fn a_schema_is_enforced() {
-    let properties =
-        json!({ "stars": { "type": "integer", "minimum": 1, "maximum": 5 }, "mood": { "enum": ["glad", "cross"] } });
-    let schema = json!({ "type": "object", "properties": properties, "required": ["stars"] });
+    let properties = json!({ "stars": { "type": "integer", "minimum": 1, "maximum": 5 }, "mood": { "enum": ["glad", "cross"] }, "code": { "type": "string", "pattern": "^\\d{3}$" } });
+    let schema = json!({ "type": "object", "properties": properties, "required": ["stars", "code"] });
     // llama.cpp enforces a schema only in Chat Completions.
     for target in targets().iter().filter(|target| target.local.is_none_or(|protocol| protocol == Protocol::Chat)) {
         for run in target.run(llm("Rate this review: I love it.").output_schema(schema.clone())).await {

@@ -38,6 +38,7 @@ impl Live<'_> {
                 Err(stop) if is_above_usual(&reservation, route) => break self.settle_for(cut_off, stop, chat),
                 Err(stop) => break Err(stop),
             };
+            reservation.note_length(chat, &reply);
             match reservation.limit.filter(|_| reply.finish == Finish::Length) {
                 Some(Limit { set_by: Some(cap), .. }) if (chat.disposition)(&reply) == ReplyDisposition::Failed => {
                     drop(reservation);

@@ -15,6 +15,7 @@ pub(super) use earlier::Samples;
 pub(crate) use retry::RetryState;
 #[cfg(feature = "temporal")]
 pub(super) use retry::failure;
+pub(crate) use split::EmbeddingParts;
 
 use super::ledger::Reservation;
 use crate::model::Reply;

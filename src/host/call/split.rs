@@ -1,17 +1,32 @@
 //! Sends an embedding request that is over its provider's limits as several, and joins their vectors.
 
-use futures::{StreamExt, TryStreamExt};
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use parking_lot::Mutex;
 
 use super::Paid;
 use super::retry::failure;
+use crate::data::Digest;
 use crate::flow::Segment;
-use crate::host::Live;
+use crate::host::{Live, call_key};
 use crate::interpret::{Chat, Stop};
+use crate::journal::{Journal, Record};
 use crate::model::{Embeddings, Reply, Request, Route, Tokens};
 
 /// OpenAI takes 300,000 tokens in a request, and a token holds at least a byte.
 const MAX_BYTES: usize = 300_000;
 const PARTS_AT_ONCE: usize = 8;
+
+/// Keeps the finished parts of a call that failed, so that a resumed run does not pay for them again.
+#[derive(Default)]
+pub(crate) struct EmbeddingParts {
+    pub journal: Option<Arc<Journal>>,
+    /// The parts that were journalled before the run was resumed, by their keys.
+    pub stored: Mutex<HashMap<Digest, Reply>>,
+}
 
 impl Live<'_> {
     pub(super) async fn split<'a>(&'a self, chat: &'a Chat<'a>, route: &Route) -> Result<Paid<'a>, Stop> {
@@ -28,13 +43,24 @@ impl Live<'_> {
             let (path, request) =
                 (chat.path.join(Segment::Each("part", index)), Request::embedding(&chat.request.model, texts));
             let part = Chat { path: &path, request: &request, caps: chat.caps.clone(), ..*chat };
+            let key = call_key(&part);
+            if let Some(stored) = self.embedding_parts.stored.lock().remove(&key) {
+                return Ok((None, stored));
+            }
             let _working = chat.timers.work();
-            let (reply, _) = self.within_budget(&part, route).await?;
-            Embeddings::try_from(reply).map_err(|error| failure(&request.model, &error))
+            self.within_budget(&part, route).await.map(|(reply, _)| (Some(key), reply))
         });
         // This call now only waits for its parts, which say themselves whether they are queued.
         let _queued = chat.timers.queue();
-        let answers: Vec<_> = futures::stream::iter(Vec::from_iter(each)).buffered(PARTS_AT_ONCE).try_collect().await?;
+        let results: Vec<_> = futures::stream::iter(Vec::from_iter(each)).buffered(PARTS_AT_ONCE).collect().await;
+        // The whole call is journalled if it succeeds. If not, the parts that were paid for are, for a resumed run.
+        if let Some(journal) = self.embedding_parts.journal.as_ref().filter(|_| results.iter().any(Result::is_err)) {
+            for (key, reply) in results.iter().flatten().filter_map(|(key, reply)| Some(((*key)?, reply))) {
+                journal.write(&Record::EmbeddingPart { key, reply: Cow::Borrowed(reply) })?;
+            }
+        }
+        let vectors = |(_, reply)| Embeddings::try_from(reply).map_err(|error| failure(&chat.request.model, &error));
+        let answers: Vec<_> = results.into_iter().map(|result| vectors(result?)).collect::<Result<_, _>>()?;
         let input: Option<u64> = answers.iter().map(|part| Some(part.tokens?.input)).sum();
         let joined = Embeddings {
             tokens: input.map(|input| Tokens { input, ..Tokens::default() }),

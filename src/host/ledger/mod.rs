@@ -2,7 +2,7 @@
 
 mod quote;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,11 +10,12 @@ use tokio::sync::Notify;
 
 pub(super) use quote::unpriced;
 
+use super::call_key;
 use crate::flow::Budget;
 use crate::flow::path_text::{node_path, remove_row};
 use crate::interpret::{Cap, Chat, FailureKind, Stop};
-use crate::journal::{Amount, Journal, JournalState, Record};
-use crate::model::{Reply, Route, Usage};
+use crate::journal::{Amount, Journal, JournalState, LimitedReply, Record, ReplyLengths};
+use crate::model::{Finish, Reply, Route, Usage};
 use quote::{Quote, token_limit};
 
 /// What a run, or a whole batch, has spent and reserved.
@@ -33,8 +34,7 @@ struct Totals {
     accounts: BTreeMap<String, Account>,
     /// The calls that wait for room under each cap. Only the first looks again when a call is settled.
     queues: BTreeMap<String, Arc<tokio::sync::Mutex<()>>>,
-    /// The output tokens of each node's longest reply so far, by which its next calls are given their shares.
-    longest_replies: HashMap<String, u64>,
+    reply_lengths: ReplyLengths,
     usage: Usage,
     calls_sent: u64,
 }
@@ -55,8 +55,8 @@ enum Room<'a> {
 pub(super) struct Reservation<'a> {
     ledger: &'a Ledger,
     caps: Vec<String>,
-    /// The path of the node that makes the call.
-    node: String,
+    /// What its reply showed of the length that the call needs, if a budget set its limit.
+    limited: Option<LimitedReply>,
     worst: Option<Amount>,
     /// The `max_tokens` that the budgets set, where the request has none.
     pub limit: Option<Limit<'a>>,
@@ -84,6 +84,7 @@ impl Ledger {
                 .collect(),
             usage: journal_state.usage,
             calls_sent: journal_state.calls_sent,
+            reply_lengths: journal_state.reply_lengths.clone(),
             ..Totals::default()
         });
         let raised = journal_state.map(|journal_state| journal_state.raised.clone()).unwrap_or_default();
@@ -119,7 +120,7 @@ impl Ledger {
         if chat.caps.is_empty() {
             return Ok(self.no_reservation());
         }
-        let quote = Quote::new(chat, route)?;
+        let (quote, outgrown) = (Quote::new(chat, route)?, outgrown.or_else(|| self.outgrown_before_resuming(chat)));
         let (mut first_for, _queued) = (None, chat.timers.queue());
         loop {
             let settled = self.settled.notified();
@@ -133,6 +134,13 @@ impl Ledger {
                 }
             }
         }
+    }
+
+    /// The token limit that cut this call's reply off before the run was resumed, if one did.
+    fn outgrown_before_resuming(&self, chat: &Chat<'_>) -> Option<u64> {
+        let has_any = !self.totals.lock().reply_lengths.cut_off.is_empty();
+        let key = has_any.then(|| call_key(chat))?;
+        self.totals.lock().reply_lengths.cut_off.get(&key).copied()
     }
 
     fn try_reserve<'a>(
@@ -163,14 +171,13 @@ impl Ledger {
                 Err(self.over(tightest, account.spent, next))
             };
         };
-        let node = node_path(&chat.path.to_string());
         let limit = (given.is_none() && affordable < u64::MAX).then(|| {
             let share = |(cap, budget, account): &(&Cap, Budget, Account)| {
                 quote.share(*budget, account.spent, (chat.width / cap.width).max(1) as u64)
             };
             let share = accounts.iter().map(share).min().unwrap_or(affordable);
-            let longest = totals.longest_replies.get(&node).copied();
-            let tokens = token_limit(affordable, share, longest, outgrown, route.output_limits);
+            let expected = totals.reply_lengths.expected(&node_path(&chat.path.to_string()));
+            let tokens = token_limit(affordable, share, expected, outgrown, route.output_limits);
             Limit { tokens, set_by: (tokens == affordable).then_some(tightest) }
         });
         let output = given.or(limit.map(|limit| limit.tokens)).unwrap_or(0);
@@ -186,7 +193,7 @@ impl Ledger {
         chat.caps.iter().for_each(|cap| totals.accounts.entry(cap.id.clone()).or_default().held += worst);
         let mut reservation = self.no_reservation();
         reservation.caps = chat.caps.iter().map(|cap| cap.id.clone()).collect();
-        (reservation.worst, reservation.limit, reservation.node) = (Some(worst), limit, node);
+        (reservation.worst, reservation.limit) = (Some(worst), limit);
         Ok(Room::Reserved(reservation))
     }
 
@@ -203,8 +210,8 @@ impl Ledger {
 
     /// A reservation of nothing, under no cap.
     pub(super) fn no_reservation(&self) -> Reservation<'_> {
-        let (caps, node, worst, limit, call) = Default::default();
-        Reservation { ledger: self, caps, node, worst, limit, call, usage: Usage::NOTHING, is_metered: true }
+        let (caps, limited, worst, limit, call) = Default::default();
+        Reservation { ledger: self, caps, limited, worst, limit, call, usage: Usage::NOTHING, is_metered: true }
     }
 
     fn over(&self, cap: &Cap, spent: Amount, needed: Option<Amount>) -> Stop {
@@ -250,6 +257,14 @@ impl Reservation<'_> {
         (self.usage, self.is_metered) = (Usage::of(reply), reply.tokens.is_some());
     }
 
+    /// Remembers whether the limit that a budget set was enough for `reply`.
+    pub fn note_length(&mut self, chat: &Chat<'_>, reply: &Reply) {
+        self.limited = self.limit.and_then(|limit| match reply.finish {
+            Finish::Length => Some(LimitedReply::CutOff { call: call_key(chat), limit: limit.tokens }),
+            _ => reply.tokens.map(|_| LimitedReply::Whole(node_path(&chat.path.to_string()))),
+        });
+    }
+
     fn number(&mut self) -> u64 {
         let mut totals = self.ledger.totals.lock();
         totals.calls_sent += 1;
@@ -261,13 +276,12 @@ impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let charged = self.worst.filter(|_| !self.is_metered);
         if let (Some(call), Some(journal)) = (self.call, &self.ledger.journal) {
-            journal.note(&Record::Paid { call, usage: self.usage, charged });
+            journal.note(&Record::Paid { call, usage: self.usage, charged, limited: self.limited.clone() });
         }
         let mut totals = self.ledger.totals.lock();
         totals.usage += self.usage;
-        if self.limit.is_some() && self.usage.output_tokens > 0 {
-            let longest = totals.longest_replies.entry(std::mem::take(&mut self.node)).or_default();
-            *longest = self.usage.output_tokens.max(*longest);
+        if let Some(LimitedReply::Whole(node)) = self.limited.take() {
+            totals.reply_lengths.add_whole(node, self.usage.output_tokens);
         }
         for cap in &self.caps {
             let account = totals.accounts.entry(cap.clone()).or_default();

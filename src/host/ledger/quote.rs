@@ -14,8 +14,9 @@ const PARTS: u64 = 8;
 const USUAL_REPLY: u64 = 1024;
 /// A smaller share than this is not worth a call.
 const LEAST_SHARE: u64 = 32;
-/// By how much a limit grows after it has cut a reply off.
-const GROWTH: u64 = 4;
+/// By how much a limit grows after it has cut a reply off. Every attempt that is cut off is paid for, whereas too high
+/// a limit only makes other calls wait, so the step is large.
+const GROWTH: u64 = 16;
 
 /// The worst case of one call, for any length of its reply.
 pub(super) struct Quote {
@@ -80,24 +81,26 @@ impl Quote {
 
 /// The token limit of a call that has none of its own.
 ///
-/// `affordable` is all that its budgets can pay for, and `share` its share of that. `longest` is the longest reply
-/// that its node has had, and `outgrown` a limit that has cut this very reply off.
+/// `affordable` is all that its budgets can pay for, and `share` its share of that. `expected` is the length of a long
+/// reply of its node so far, and `outgrown` a limit that has cut this very reply off.
 pub(super) fn token_limit(
     affordable: u64,
     share: u64,
-    longest: Option<u64>,
+    expected: Option<u64>,
     outgrown: Option<u64>,
     limits: OutputLimits,
 ) -> u64 {
-    let wanted = match (outgrown, longest) {
-        // One step more would leave too little for another, so it takes all.
-        (Some(limit), _) if limit.saturating_mul(2 * GROWTH) > affordable => {
-            affordable.min(limit.saturating_mul(2 * GROWTH))
-        }
+    let wanted = match (outgrown, expected) {
+        (Some(limit), Some(expected)) if expected >= limit => expected.saturating_mul(2),
+        // A model whose own limit is not known may refuse more than the usual one, so that is tried first.
+        (Some(limit), _) if limits.max.is_none() && limit < limits.usual / 2 => (limit * GROWTH).min(limits.usual),
+        (Some(limit), _) if limits.max.is_none() => limit.saturating_mul(4),
+        // If this step were cut off too, little would be left for another, so the call takes all there is.
+        (Some(limit), _) if limit.saturating_mul(2 * GROWTH) > affordable => affordable,
         (Some(limit), _) => limit * GROWTH,
-        (None, Some(longest)) => {
-            let ample = longest.saturating_mul(2 * GROWTH).max(GROWTH * USUAL_REPLY);
-            share.min(ample).min(limits.usual).max(longest.saturating_mul(2))
+        (None, Some(expected)) => {
+            let ample = expected.saturating_mul(8).max(4 * USUAL_REPLY);
+            share.min(ample).min(limits.usual).max(expected.saturating_mul(2))
         }
         (None, None) => share.min(limits.usual),
     };

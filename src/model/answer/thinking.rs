@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use crate::model::Request;
+use crate::model::{Request, Role};
 
 /// How models open and close their thinking.
 const TAGS: &[(&str, &str)] = &[
@@ -64,7 +64,7 @@ impl<'a> ThinkingFilter<'a> {
                         self.held = self.held.trim_start().into();
                     }
                     let start = self.held.trim_start();
-                    let is_asked_for = |opening| ORDINARY_WORDS.contains(&opening) && self.request.contains(opening);
+                    let is_asked_for = |opening| ORDINARY_WORDS.contains(&opening) && asks_for(self.request, opening);
                     match TAGS.iter().find(|(opening, _)| start.starts_with(opening) && !is_asked_for(opening)) {
                         Some((opening, closing)) => {
                             (self.held, self.position) = (start[opening.len()..].into(), Position::Inside(closing));
@@ -91,10 +91,22 @@ impl<'a> ThinkingFilter<'a> {
 /// Some chat templates write `<think>` into the prompt. A reply that merely talks about the tag is left whole.
 pub(super) fn split_unopened<'t>(text: &'t str, request: &Request) -> (&'t str, &'t str) {
     let (opening, closing) = TAGS[0];
-    let is_thinking = |(before, _): &(&str, &str)| {
+    let is_thinking = |(before, after): &(&str, &str)| {
+        let is_in_a_sentence = before.trim_end().ends_with(':') || before.ends_with(' ') && !after.starts_with('\n');
         let is_quoted = before.ends_with(['`', '"', '\'']) || before.matches("```").count() % 2 == 1;
         let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-        !(before.contains(opening) || is_quoted || request.contains(closing) || is_json())
+        !(before.contains(opening) || is_quoted || is_in_a_sentence || request.contains(closing) || is_json())
     };
     text.split_once(closing).filter(is_thinking).map_or(("", text), |(thinking, rest)| (thinking, rest.trim_start()))
+}
+
+/// Whether a prompt asks for `tag`, by writing it out or in words, as in "put your reasoning in reasoning tags".
+fn asks_for(request: &Request, tag: &str) -> bool {
+    let prompts = request.messages.iter().filter(|message| matches!(message.role, Role::System | Role::User));
+    let in_words = prompts.map(|message| message.content.to_lowercase()).any(|prompt| {
+        let has =
+            |wanted: &[&str]| prompt.split(|letter: char| !letter.is_alphabetic()).any(|word| wanted.contains(&word));
+        has(&[tag.trim_matches(['<', '>'])]) && has(&["tag", "tags", "xml"])
+    });
+    in_words || request.contains(tag)
 }

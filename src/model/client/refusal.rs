@@ -64,11 +64,9 @@ pub(super) fn named_by(error: &HttpError, call: &Call<'_>) -> Option<Refusal> {
     if is_chat && is_inferred && !request.tools.is_empty() && message.contains("/v1/responses") {
         return Some(Refusal::ToolsInChat);
     }
-    if is_chat
-        && !call.max_completion_tokens
-        && request.max_tokens.is_some()
-        && message.contains("max_completion_tokens")
-    {
+    let is_unsupported = code == "unsupported_parameter" || message.contains("Unsupported parameter");
+    let wants_newer_name = message.contains("max_completion_tokens") || is_unsupported && names(&["max_tokens"]);
+    if is_chat && !call.max_completion_tokens && request.max_tokens.is_some() && wants_newer_name {
         return Some(Refusal::MaxTokens);
     }
     // Some models refuse only `temperature` and `top_p` together, and then `top_p` is the one to go.

@@ -118,6 +118,9 @@ impl Converter<'_> {
         }
         let constraints = schema.as_object()?.iter().filter(|(keyword, value)| self.enforces(keyword, value));
         strict.extend(constraints.map(|(keyword, value)| (keyword.clone(), value.clone())));
+        if let Some(Value::String(pattern)) = strict.get_mut("pattern") {
+            *pattern = without_shorthands(pattern);
+        }
         Some(strict.into())
     }
 
@@ -196,4 +199,23 @@ fn is_regular(pattern: &str) -> bool {
     let escapes = pattern.split("\\\\").flat_map(|part| part.split('\\').skip(1));
     !["(?=", "(?!", "(?<=", "(?<!"].iter().any(|lookaround| pattern.contains(lookaround))
         && !escapes.into_iter().any(|escaped| escaped.starts_with(|first| matches!(first, 'b' | 'B' | 'k' | '1'..='9')))
+}
+
+/// `pattern` with `\d` and `\w` spelt out as classes. llama.cpp knows neither, and then enforces nothing of the schema.
+fn without_shorthands(pattern: &str) -> String {
+    let (mut written, mut characters, mut is_in_class) = (String::new(), pattern.chars(), false);
+    while let Some(character) = characters.next() {
+        let escaped = (character == '\\').then(|| characters.next()).flatten();
+        let ranges = match escaped {
+            Some('d') => "0-9",
+            Some('w') => "A-Za-z0-9_",
+            _ => {
+                is_in_class = character == '[' || is_in_class && character != ']';
+                written.extend([character].into_iter().chain(escaped));
+                continue;
+            }
+        };
+        written += &if is_in_class { ranges.into() } else { format!("[{ranges}]") };
+    }
+    written
 }

@@ -23,7 +23,12 @@ pub(super) struct Body<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Item<'a> {
-    Text { role: Role, content: &'a str },
+    /// The `type` is optional for OpenAI, but llama.cpp needs it on an assistant's message.
+    Text {
+        r#type: &'static str,
+        role: Role,
+        content: &'a str,
+    },
     AsItCame(&'a Value),
     Other(Value),
 }
@@ -64,7 +69,7 @@ fn items(message: &Message) -> Vec<Item<'_>> {
     if let Some(Value::Array(output)) = message.opaque_in(Protocol::Responses) {
         return output.iter().map(Item::AsItCame).collect();
     }
-    let text = Item::Text { role: *role, content };
+    let text = Item::Text { r#type: "message", role: *role, content };
     match role {
         Role::System => Vec::new(),
         Role::User if attachments.is_empty() => vec![text],
