@@ -1,4 +1,4 @@
-//! Documents: the definitions around a flow.
+//! Loads a document: the agents, functions, providers and other definitions that surround a flow.
 
 use serde::de::DeserializeOwned;
 

@@ -65,7 +65,7 @@ impl Loader<'_> {
         tree.into_value(self.source, &mut self.problems)
     }
 
-    /// As [`Self::value`]. To JSON Schema `2.0` is a whole number, so it is one here.
+    /// Like [`Self::value`], but turns `2.0` into `2`, because JSON Schema counts it as an integer.
     fn setting(&mut self, tree: Tree) -> Value {
         let value = self.value(tree);
         value.as_f64().filter(|_| value.is_f64()).and_then(whole_number).unwrap_or(value)
@@ -79,8 +79,8 @@ impl Loader<'_> {
         Option::deserialize(&value).map_err(|error| self.mistyped(&span, key, &value, &error)).ok()?
     }
 
-    /// All the keys that are left, as a struct whose fields all have defaults.
-    /// `read` names the keys that were taken before, in case one of the rest is a slip for them.
+    /// Deserialises the remaining keys into a struct whose fields all have defaults. `read` names the keys that were
+    /// already taken, so that they can be suggested for a misspelt key.
     pub(crate) fn record<T: DeserializeOwned + Default>(&mut self, fields: Fields, read: &[&str]) -> T {
         let parse = |pairs: &[(&str, &Value)]| {
             T::deserialize(MapDeserializer::<_, serde_json::Error>::new(pairs.iter().copied()))
@@ -103,14 +103,14 @@ impl Loader<'_> {
         parse(&pairs).unwrap_or_default()
     }
 
-    /// The object at `key`, as a struct.
+    /// Deserialises the object at `key` into a struct.
     pub(super) fn nested<T: DeserializeOwned + Default>(&mut self, fields: &mut Fields, key: &str) -> Option<T> {
         let tree = given(fields.take(key)?)?;
         let what = format!("`{key}` to be an object with {}", crate::data::text::list(keys_of::<T>()));
         self.fields(tree, &what).map(|fields| self.record(fields, &[]))
     }
 
-    /// The object at `key`, each of whose values `read` reads.
+    /// Loads the object at `key` as a map, with `read` loading each value.
     pub(super) fn table<T>(
         &mut self,
         fields: &mut Fields,
@@ -122,7 +122,7 @@ impl Loader<'_> {
         table.into_iter().flat_map(|table| table.entries).map(|entry| (entry.key, read(self, entry.value))).collect()
     }
 
-    /// Says serde's complaint in the language's words.
+    /// Reports a serde type error in the terms of flow files ("a list") rather than of Rust ("a sequence").
     fn mistyped(&mut self, span: &Range<usize>, key: &str, value: &Value, error: &serde_json::Error) {
         let complaint = error.to_string();
         let expected = match complaint.rsplit_once("expected ").map_or(&*complaint, |(_, expected)| expected) {

@@ -1,4 +1,4 @@
-//! Text to [`Flow`]. A mistake is noted and loading goes on, so that all can be reported at once.
+//! Parses JSON or YAML text into a [`Flow`]. Loading continues after an error, so that all are reported at once.
 
 mod document;
 mod fields;
@@ -23,12 +23,12 @@ pub(crate) struct Loaded {
     pub source: Arc<Source>,
     pub flow: Flow,
     pub problems: Vec<Diagnostic>,
-    /// Where the nodes with problems start: what else is wrong with them as a whole follows from those.
+    /// The offsets of the nodes that had load errors. The checker does not also report these nodes as incomplete.
     pub faulty_nodes: Vec<usize>,
     pub is_simpliflow: bool,
 }
 
-/// Reads one file.
+/// Loads one file and collects its diagnostics.
 pub(crate) struct Loader<'a> {
     source: &'a Arc<Source>,
     pub problems: Vec<Diagnostic>,
@@ -56,7 +56,7 @@ pub(crate) fn load(source: &Arc<Source>) -> Result<Loaded, Diagnostic> {
     })
 }
 
-/// Whether `source` is meant as a flow, however faulty: not an agents file, say, or data.
+/// Whether `source` is meant to be a flow, even an invalid one, rather than an agents file or data.
 pub(crate) fn holds_flow(source: &Arc<Source>) -> bool {
     let is_flow = |tree| simpliflow::recognises(&tree) || tree.entry("agent").or(tree.entry("flow")).is_some();
     source.parse().ok().is_none_or(is_flow)

@@ -1,4 +1,4 @@
-//! Nodes, and the fields that become wrappers around them.
+//! Loads a node, and turns its fields such as `retry` and `timeout` into wrappers around it.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,7 +20,7 @@ impl Loader<'_> {
         self.placed(tree, |_, _| ()).0
     }
 
-    /// A node, and the field that `read` takes from it for its parent.
+    /// Loads a node. `read` first takes the field that belongs to the parent: `when`, `depends_on` or `next`.
     fn placed<T: Default>(&mut self, tree: Tree, read: impl FnOnce(&mut Self, &mut Fields) -> T) -> (Flow, T) {
         let Some(mut fields) = self.fields(tree, NODE) else { return Default::default() };
         let placement = read(self, &mut fields);
@@ -62,7 +62,7 @@ impl Loader<'_> {
             Some(agent) => self.kind(agent, fields),
             None => Flow::default(),
         };
-        // Only `wrapped` yields a node that has some of these already.
+        // A `wrapped` node yields its inner node, which may already have a name, a description and an origin.
         let own = flow.meta_mut();
         own.name = meta.name.or(own.name.take());
         own.description = meta.description.or(own.description.take());
@@ -205,7 +205,7 @@ impl Loader<'_> {
             return branches;
         };
         let Some(conditions) = self.field::<Vec<String>>(fields, "conditions") else { return branches };
-        // One branch more than conditions is the default.
+        // There may be one more branch than conditions. That last branch is the default.
         if !(conditions.len()..=conditions.len() + 1).contains(&branches.len()) {
             self.error(&span, format!("`conditions` has {}, and `input` has {}", conditions.len(), branches.len()));
         } else if branches.iter().any(|branch| branch.when.is_some()) {
@@ -235,7 +235,7 @@ impl Loader<'_> {
         }
     }
 
-    /// Unlike other fields, it may be null.
+    /// Reads `with`. Unlike in other fields, null is a value here and does not mean "not given".
     fn with(&mut self, fields: &mut Fields) -> Option<Value> {
         fields.take("with").map(|entry| self.value(entry.value))
     }
@@ -246,7 +246,7 @@ impl Loader<'_> {
 
     fn required(&mut self, fields: &mut Fields, key: &str) -> Option<Tree> {
         let entry = fields.take(key);
-        // A misspelt key is reported as that.
+        // A misspelt key is reported as an unknown key, so it is not also reported as missing.
         if entry.is_none() && nearest(key, fields.entries.iter().map(|entry| &*entry.key)).is_none() {
             self.error(&fields.span, format!("this node needs `{key}`"));
         }

@@ -1,4 +1,4 @@
-//! simpliflow's files, compiled to a sequence that sends what simpliflow 0.2.1 sends.
+//! Loads a simpliflow file as a `sequence` that sends the same prompts as simpliflow 0.2.1.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -116,7 +116,7 @@ impl Loader<'_> {
             .collect();
         let mut steps = self.in_order(steps);
         if let Some(first) = steps.first_mut() {
-            // With nothing before it, it can only get the input.
+            // The first agent has no previous reply, so it gets the input even if it is not marked `head`.
             first.entry.head = Some(Flag(true));
         }
         let mut after_function = false;
@@ -132,7 +132,7 @@ impl Loader<'_> {
         }
         let span = fields.span.clone();
         for key in ["name_of_agent", "role_of_agent", "what_should_agent_do"] {
-            // A misspelt key is reported as that.
+            // A misspelt key is reported as an unknown key, so it is not also reported as missing.
             let unknown = fields
                 .entries
                 .iter()
@@ -147,7 +147,7 @@ impl Loader<'_> {
         SimpliflowStep { origin: self.origin(&fields), span, next_span, entry: self.record(fields, &[]) }
     }
 
-    /// In the order of their links if those lead from the head through them all, or else as listed.
+    /// Orders the agents by their `next` links. If the links do not reach every agent, keeps the order of the list.
     fn in_order(&mut self, steps: Vec<SimpliflowStep>) -> Vec<SimpliflowStep> {
         let index_of: HashMap<_, _> =
             steps.iter().enumerate().map(|(index, step)| (&*step.entry.name_of_agent, index)).collect();
@@ -182,7 +182,7 @@ fn compile(SimpliflowStep { entry, origin, .. }: SimpliflowStep, after_function:
     let tail = match (entry.head == Some(Flag(true)), *after_function) {
         (true, _) => "{{ '' if input is none else '- The input is : ' }}{{ '' if input is none else input }}",
         (false, false) => "---{{ previous }}---",
-        // A function may return anything, which simpliflow writes as Python does.
+        // A postprocessor may return any type, and simpliflow formats that value as Python's `str` does.
         (false, true) => "---{{ previous | string }}---",
     };
     let call =
