@@ -1,4 +1,4 @@
-//! Model agents: a node's settings over its agent's, each checked where it was written.
+//! Checks model agents. A node's settings override its agent's, and each error points to where it was written.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::model::{Request, ToolSpec};
 use crate::registry::Body;
 use crate::registry::builtin::ATTACH;
 
-/// A provider may have further words of its own.
+/// The usual values of `effort`. Any other is only a warning, because a provider may have its own.
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 impl Checker<'_> {

@@ -1,4 +1,4 @@
-//! Where the checker is.
+//! Tracks the checker's location in a flow, and the names and conditions that apply there.
 
 use std::sync::Arc;
 
@@ -6,27 +6,27 @@ use super::names::Names;
 use crate::flow::Path;
 use crate::source::{Origin, Place};
 
-/// A place in a flow, and what holds there.
+/// A location in a flow, with the names in scope and what the enclosing nodes imply.
 #[derive(Clone)]
 pub(super) struct At {
     pub path: Path,
     pub origin: Origin,
-    /// Keys between `origin` and the fields that are checked, for a definition.
+    /// Inside a definition, the keys from `origin` to the fields being checked, such as `agents/writer`.
     pub within: Option<Arc<str>>,
     pub names: Arc<Names>,
     pub depth: usize,
     pub has: Has,
-    /// How many graphs and folds around it have a state of their own, in any file.
+    /// How many enclosing `graph` and `forEach` nodes have their own `state`, counted across files.
     pub states: usize,
-    /// What could run a function here a second time.
+    /// The enclosing construct, such as `retry`, that could run a function here twice. It is named in a warning.
     pub rerun_by: Option<&'static str>,
-    /// Whether a failure here is handled, or this may not run at all.
+    /// Whether the flow can succeed without this node: its failure is handled, or it may not run at all.
     pub is_optional: bool,
-    /// Whether a budget in dollars covers it.
+    /// Whether a budget in dollars covers this node, so that its models need a known price.
     pub is_priced: bool,
 }
 
-/// The names that only some places have.
+/// Which of the variables that exist only inside certain nodes are in scope.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Has {
     pub item: bool,
@@ -48,7 +48,7 @@ impl At {
         Place::Field { origin: self.origin.clone(), path, field, word: None }
     }
 
-    /// Inside a node that, if `is_own`, has a state of its own.
+    /// The location inside a `graph` or a `forEach`. `is_own` says that the node has its own `state`.
     pub fn with_state(&self, is_own: bool) -> Self {
         let has = Has { state: true, copied_state: false, ..self.has };
         if is_own { Self { has, states: self.states + 1, ..self.clone() } } else { self.clone() }

@@ -1,4 +1,4 @@
-//! Nodes that name something: which kind of thing it is, and whether their fields suit it.
+//! Checks nodes whose `agent` names a model agent, a function, a custom agent or a role, and checks postprocessors.
 
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ impl Checker<'_> {
             }
             None => {
                 self.unknown("agent", &call.agent, at, "agent");
-                // What is inside may have mistakes of its own, though what it may read is not known.
+                // Check the children too. The variables in scope there are unknown, so assume that these exist.
                 let anywhere = at.with(|at| at.has = super::Has { item: true, attempt: true, state: true, ..at.has });
                 self.nested(call, &anywhere);
                 self.argument(call, at);
@@ -43,7 +43,7 @@ impl Checker<'_> {
         }
     }
 
-    /// A call's `with`, else its `input` text.
+    /// Compiles a call's argument: its `with`, or else its `input` text.
     pub(super) fn argument(&mut self, call: &Call, at: &At) -> Option<JsonTemplate> {
         match (&call.with, &call.input) {
             (Some(with), _) => Some(self.json(with, at, "with")),
@@ -97,7 +97,7 @@ impl Checker<'_> {
         Function { argument: self.argument(call, at).map(Arc::new), callee }
     }
 
-    /// Notes that `callee` is called at `at`.
+    /// Records `callee` as needed, and warns if it is not idempotent and could run twice here.
     pub(super) fn uses(&mut self, callee: &Callee, at: &At, field: &str) {
         self.need_callee(callee, at, field);
         if let Some(cause) = at.rerun_by.filter(|_| !callee.is_idempotent) {
@@ -107,7 +107,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks the keys of a built-in's argument, and allows the paths and hosts that the flow's author wrote out.
+    /// Checks the keys of a built-in's argument, and grants access to the paths and hosts that are literals in it.
     pub(super) fn builtin_argument(&mut self, callee: &mut Callee, argument: Option<&Value>, at: &At) {
         let Body::Builtin(used) = &mut callee.body else { return };
         let (builtin, argument) = (used.builtin, argument.unwrap_or(&Value::Null));
@@ -126,7 +126,7 @@ impl Checker<'_> {
                 self.error(at, "with", format!("`{}` needs `{key}`", callee.name));
             }
         }
-        // A model wrote this flow, so nothing in it is the author's choice.
+        // A model wrote this flow for a `plan`, so its literals are untrusted and grant no access.
         if at.names.allowed.is_some() {
             return;
         }
@@ -141,7 +141,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The written-out `headers` of `http` that read variables.
+    /// Collects the `headers` of an `http` call whose literal text reads environment variables by `${NAME}`.
     fn secret_headers(&mut self, headers: &Value, at: &At) -> Vec<SecretHeader> {
         let written =
             headers.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
@@ -165,7 +165,7 @@ impl Checker<'_> {
     }
 
     fn custom(&mut self, call: &Call, body: CustomAgent, at: &At) -> Node {
-        // It may never call the model, so a missing one is no mistake yet.
+        // A custom agent may never call the model, so a missing model is not an error at this point.
         let model = self.model_name(call.settings.model.as_ref(), at);
         let agent = self.agent(&call.settings, &flow::Agent::default(), at, at, model);
         let (argument, nested) = (self.argument(call, at), self.nested(call, at));
@@ -225,7 +225,7 @@ impl Checker<'_> {
                 self.error(at, "postprocess", format!("cannot read func.py: {cause}"));
                 [(name.into(), None)].into()
             });
-            // What `import *` brings is not known, so a built-in is preferred to it.
+            // The names that `import *` defines are unknown, so a built-in of this name takes precedence.
             if names.contains_key(name) || names.contains_key("*") && Builtin::named(name).is_none() {
                 let launch = Launch { folder: self.registry.working_folder(), env: Vec::new() };
                 return Some(Meaning::Function(

@@ -1,4 +1,4 @@
-//! Dags: known dependencies, and no cycle.
+//! Checks `dag` nodes: every dependency must exist, and there must be no cycle.
 
 use std::collections::HashMap;
 
@@ -89,7 +89,7 @@ impl Checker<'_> {
         Node::Dag(tree::Dag { tasks, concurrency }.into())
     }
 
-    /// Every task, each after its dependencies. Those that a cycle holds up come last, and the cycle is reported.
+    /// Sorts the tasks topologically. Tasks that a cycle blocks come last, and the cycle is reported.
     fn dependencies_first(
         &mut self,
         dependencies: &[Vec<usize>],
@@ -106,7 +106,7 @@ impl Checker<'_> {
                 order.extend((waiting[dependent] == 0).then_some(dependent));
             }
         }
-        // A task that still waits has a dependency that does, so following those must come round.
+        // Every blocked task has a blocked dependency, so following those dependencies must lead into a cycle.
         let mut walked_from = vec![None; waiting.len()];
         let blocker = |task: &usize| dependencies[*task].iter().copied().find(|other| waiting[*other] > 0);
         for start in (0..waiting.len()).filter(|task| waiting[*task] > 0) {

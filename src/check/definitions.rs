@@ -1,4 +1,4 @@
-//! What documents and the registry define.
+//! Checks the agents, functions, MCP servers, providers and prices that documents and the registry define.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::registry::builtin::Builtin;
 use crate::registry::{Body, Callee, Command, Launch, Server, python};
 
 impl Checker<'_> {
-    /// Checks a document's definitions, and gives the place inside it.
+    /// Checks a document's definitions, and returns the location inside it, where those names are in scope.
     pub(super) fn document(&mut self, document: &Document, outer: &At) -> At {
         let mut here = outer.with(|at| at.origin = document.origin.clone());
         if here.names.allowed.is_some()
@@ -43,7 +43,7 @@ impl Checker<'_> {
             let server = Server { name: name.clone(), spec: spec.clone(), folder: folder.clone() };
             self.define(&mut names, &here, "mcp", name, Definition::Server(server.into()));
         }
-        // Functions may stand for these servers' tools, and built-ins get this access.
+        // The functions below may refer to these servers' tools, and built-ins among them need the `allow` rules.
         here.names = names.clone().into();
         for (name, spec) in &document.functions {
             let callee = self.function(name, spec, &folder, &within(&here, "functions", name));
@@ -62,7 +62,7 @@ impl Checker<'_> {
         for (name, trigger) in &document.triggers {
             self.trigger(name, trigger, names.input_schema.as_ref(), &within(&here, "triggers", name));
         }
-        // What the caller bound wins over a used flow's own definitions.
+        // The roles that the caller of `use` bound override the used flow's own definitions.
         let roles = outer.names.definitions.iter().filter(|(_, definition)| matches!(definition, Definition::Role(_)));
         names.definitions.extend(roles.map(|(name, binding)| (name.clone(), binding.clone())));
         self.models(document.providers.iter(), document.prices.iter(), &here);
@@ -81,7 +81,7 @@ impl Checker<'_> {
         self.models(self.registry.providers.iter(), self.registry.prices.iter(), &at);
     }
 
-    /// Says whether it caps dollars.
+    /// Checks a budget, and returns whether it has a limit in dollars.
     pub(super) fn budget(&mut self, budget: &Budget, at: &At) -> bool {
         self.at_least(budget.usd, 0.0, at, "budget/usd");
         if *budget == Budget::default() {
@@ -107,7 +107,7 @@ impl Checker<'_> {
         prices: impl Iterator<Item = (&'a String, &'a Price)>,
         at: &At,
     ) {
-        // A used file adds to its caller's, and does not change them.
+        // A file loaded by `use` may add providers and prices, but may not override those of its caller.
         let overrides = at.names.used_at.is_none();
         for (prefix, spec) in providers {
             let at = within(at, "providers", prefix);
@@ -185,7 +185,7 @@ impl Checker<'_> {
                 None,
             ),
         };
-        // A faulty function keeps its name, so that its uses are not mistakes too.
+        // An invalid function is defined as a placeholder, so that its calls are not also reported as unknown.
         let base = callee.unwrap_or_else(|| {
             Callee::new(
                 name,

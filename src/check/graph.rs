@@ -1,4 +1,4 @@
-//! Graphs, and the supervisors and swarms that compile to them.
+//! Checks `graph` nodes and compiles their routes. A `supervisor` or a `swarm` is a graph with default routes.
 
 use std::collections::HashSet;
 
@@ -35,7 +35,7 @@ impl Checker<'_> {
         let problems = self.problems.len();
         let start = graph.start.as_ref().and_then(|name| self.target(name, &members, at, "start")).unwrap_or(0);
         let routes: Vec<_> = (0..graph.input.len()).map(|index| self.route(graph, index, start, &members)).collect();
-        // A misspelt name would make its node unreachable too.
+        // Skip this after a misspelt name, which would also be reported as an unreachable node.
         if self.problems.len() == problems {
             self.all_reachable(&routes, start, &members);
         }
@@ -53,7 +53,7 @@ impl Checker<'_> {
         });
         let mut nodes: Vec<_> = steps.zip(routes).collect();
         for (step, route) in &mut nodes {
-            // A stored answer is final, so one that leads nowhere is refused as it is given.
+            // A journalled answer cannot be changed, so give the `ask` a schema that rejects unknown actions up front.
             if let (Node::Ask(_, schema @ None), Route::Choice(choice)) = (step.body.source_mut(), route) {
                 let end = (!choice.actions.contains_key("end")).then_some("end");
                 let actions: Vec<_> = choice.actions.keys().map(String::as_str).chain(end).collect();
@@ -104,7 +104,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The node called `name`; none for `end`.
+    /// The index of the node called `name`, or `None` for `end`. An unknown name is reported.
     fn target(&mut self, name: &str, members: &Members<'_>, at: &At, field: &str) -> Option<usize> {
         let target = members.index_of.get(name).copied();
         if target.is_none() && !self.has_too_many_errors() && (name != "end" || field == "start") {
@@ -133,7 +133,7 @@ impl Checker<'_> {
     }
 }
 
-/// The tool by which a model takes `action`, described by the node that it leads to.
+/// The hand-off tool that a model calls to take `action`. Its description is that of the target node.
 fn handoff(action: &str, target: &Flow, checker: &mut Checker<'_>, at: &At) -> ToolSpec {
     let asks = checker.is_ask(target, at);
     let description = target.meta().description.clone().or_else(|| checker.description_of(target.agent(), at));

@@ -1,4 +1,4 @@
-//! JSON Schema ignores a keyword that it does not know, so a slip in one would quietly check nothing.
+//! Reports misspelt keywords in a JSON Schema. Validators ignore unknown keywords, so a typo would check nothing.
 
 use serde_json::Value;
 
@@ -12,7 +12,8 @@ const KEYWORDS: &str = "additionalItems additionalProperties allOf anyOf const c
     properties propertyNames readOnly required then title type unevaluatedItems unevaluatedProperties uniqueItems writeOnly";
 
 impl Checker<'_> {
-    /// A key is an error if it is near a keyword, or if it stands with no keyword at all. Others may be extensions.
+    /// Reports an unknown key if it resembles a keyword, or if its object has no keyword at all. Other unknown keys may
+    /// be extensions.
     pub(super) fn keywords(&mut self, schema: &Value, at: &At, field: &str) {
         let Some(fields) = schema.as_object() else { return };
         let is_known =

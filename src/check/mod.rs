@@ -1,4 +1,4 @@
-//! A flow and a registry to a [`Checked`] flow, or every mistake at once.
+//! Validates a flow against a registry and compiles it into a [`Checked`] flow, or reports every error at once.
 
 mod agent;
 mod at;
@@ -52,7 +52,7 @@ pub struct Checked {
     pub(crate) registry: Registry,
     description: Option<String>,
     pub(crate) input_schema: Option<Schema>,
-    /// The outermost document's.
+    /// The budget of the outermost document.
     pub(crate) budget: Budget,
     pub(crate) triggers: IndexMap<String, Trigger>,
     pub(crate) providers: IndexMap<String, ProviderSpec>,
@@ -64,12 +64,12 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// What its document says that it does.
+    /// The `description` of the flow's document.
     pub fn description(&self) -> Option<&str> {
         self.description.as_deref()
     }
 
-    /// The variables that it reads keys, tokens and secrets from.
+    /// The environment variables from which the flow reads keys, tokens and other secrets.
     pub(crate) fn secret_names(&self) -> impl Iterator<Item = String> {
         let keys = self.providers.values().map(|provider| &provider.api_key_env);
         let tokens = self.needs.servers.iter().map(|need| &need.server.spec.token_env);
@@ -77,7 +77,7 @@ impl Checked {
         named.chain(&self.needs.secrets).cloned()
     }
 
-    /// Says where its models' names lead.
+    /// The router that resolves this flow's model names to providers.
     pub(crate) fn router(&self) -> Router<'_> {
         let Registry { env, connections, catalog, backend, backends, base_url, .. } = &self.registry;
         let (backend, base_url, providers, prices) =
@@ -85,7 +85,7 @@ impl Checked {
         Router { env, connections, catalog, backend, backends, base_url, providers, prices }
     }
 
-    /// What is doubtful, but does not stop the flow.
+    /// The problems that the check found but that do not stop the flow from running.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }
@@ -96,14 +96,14 @@ pub fn check(flow: &Flow, registry: &Registry) -> Result<Checked, Diagnostics> {
     Checker::new(registry).root(flow)
 }
 
-/// As [`check`], with the mistakes that loading found among the rest.
+/// Like [`check`], but also reports the errors that loading found.
 pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Checked, Diagnostics> {
     let mut checker = Checker::new(registry);
     checker.adopt(loaded);
     checker.root(&loaded.flow)
 }
 
-/// The tree of a flow that may have mistakes: good to draw, never to run.
+/// Compiles a flow even if it has errors. The tree is for drawing only, and must never be run.
 pub(crate) fn tree_for_drawing(flow: &Flow, registry: &Registry) -> Step {
     Checker::new(registry).check_leniently(flow).root
 }
@@ -116,20 +116,20 @@ pub(crate) fn used_files(flow: &Flow, registry: &Registry) -> Vec<Arc<Source>> {
 
 struct Checker<'a> {
     registry: &'a Registry,
-    /// Whether somebody else submitted what is being checked.
+    /// Whether the part being checked was submitted to a worker, rather than provided by the worker's operator.
     is_untrusted: bool,
     model_choice: crate::registry::ModelChoice,
     problems: Vec<Diagnostic>,
-    /// The nodes that did not load whole.
+    /// The nodes that had load errors, by file and offset.
     faulty: std::collections::HashSet<(PathBuf, usize)>,
     steps: Steps,
     needs: Needs,
     providers: IndexMap<String, ProviderSpec>,
     prices: IndexMap<String, Price>,
     files: IndexMap<PathBuf, Arc<Loaded>>,
-    /// The roles that a used flow has named, each by its layer of names.
+    /// The bound roles that used flows have referred to, each with its scope. A binding that is not here is unused.
     named_roles: Vec<(usize, String)>,
-    /// The agent of each call so far.
+    /// The agent definition of each call checked so far, for the digests that `guarded` computes.
     agents_called: Vec<Arc<Agent>>,
     errors: usize,
     nodes: usize,
@@ -170,7 +170,7 @@ impl<'a> Checker<'a> {
         if checked.warnings.has_errors() { Err(checked.warnings) } else { Ok(checked) }
     }
 
-    /// Its `warnings` hold the errors too.
+    /// Checks the flow without failing. The result's `warnings` hold the errors too.
     fn check_leniently(mut self, mut flow: &Flow) -> Checked {
         let mut at = At {
             path: Path::root(None),
@@ -223,7 +223,7 @@ impl<'a> Checker<'a> {
         Checked { warnings: problems.into(), ..checked }
     }
 
-    /// The warnings, or else everything.
+    /// Takes the diagnostics: `Ok` if they are only warnings, and `Err` with all of them otherwise.
     fn verdict(&mut self) -> Result<Diagnostics, Diagnostics> {
         let problems = Diagnostics::from(std::mem::take(&mut self.problems));
         if problems.has_errors() { Err(problems) } else { Ok(problems) }
@@ -239,7 +239,7 @@ impl<'a> Checker<'a> {
         self.step_in(flow, parent, path, None)
     }
 
-    /// As [`Self::step`]. A graph gives its nodes their slots beforehand.
+    /// Like [`Self::step`], with an optional `slot` that a graph has already declared for the node.
     fn step_in(&mut self, flow: &Flow, parent: &At, path: Path, slot: Option<usize>) -> Step {
         let meta = flow.meta();
         let at = At {
@@ -278,7 +278,8 @@ impl<'a> Checker<'a> {
         Step { site: site.into(), slot, inner_slots, body }
     }
 
-    /// What `check` makes of `flow`, with a digest that changes with it or with an agent that it calls.
+    /// Runs `check` on `flow`, and adds a digest of the flow and the agents that it calls. A journalled failure is
+    /// reused only while that digest is unchanged.
     fn guarded<T>(&mut self, flow: &Flow, check: impl FnOnce(&mut Self) -> T) -> Guarded<T> {
         let earlier = self.agents_called.len();
         let inner = check(self);
@@ -298,7 +299,7 @@ impl<'a> Checker<'a> {
         self.problems.push_mut(Diagnostic::error(message).at(at.place(field)))
     }
 
-    /// Whether there are more mistakes than are shown. Each costs a search for a near name, so the rest are not sought.
+    /// Whether there are more errors than can be shown. Checking stops then, since each suggestion costs a search.
     fn has_too_many_errors(&self) -> bool {
         self.errors > MAX_SHOWN
     }
@@ -307,7 +308,7 @@ impl<'a> Checker<'a> {
         self.problems.push_mut(Diagnostic::warning(message).at(at.place(field)))
     }
 
-    /// Says that a node lacks something, unless that may be because a part of it did not load.
+    /// Reports that a node is missing something, unless a load error in that node may be the cause.
     fn lacks(&mut self, at: &At, message: impl Into<String>) {
         if !at.origin.0.as_ref().is_some_and(|(source, start)| self.faulty.contains(&(source.path.clone(), *start))) {
             self.error(at, "", message);

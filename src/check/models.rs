@@ -21,7 +21,7 @@ pub(super) fn warnings(flow: &Checked, now: SystemTime) -> Vec<Diagnostic> {
     warnings.collect()
 }
 
-/// What is doubtful about the model `name`, and what to do about it.
+/// The warning about the model `name`, if there is one, and its help text.
 fn doubt(name: &str, router: &Router<'_>, now: SystemTime) -> Option<(String, Option<String>)> {
     let (listed, today) = (router.hosted_name(name)?, date(now));
     let (prefix, model) = listed.split_once('/')?;
@@ -46,9 +46,9 @@ fn is_current(name: &str, catalog: &Catalog, today: &str) -> bool {
     catalog.get(name).is_some_and(|facts| !facts.is_retired(today))
 }
 
-/// The known model that `model` is most likely a slip for.
+/// The known model of which `model` is most likely a misspelling.
 fn near_name(prefix: &str, model: &str, catalog: &Catalog, today: &str) -> Option<String> {
-    // On Azure, the user names each deployment.
+    // On Azure the user names each deployment, so an unknown name is not a misspelling.
     let names = (prefix != "azure").then(|| catalog.names())?;
     let of_provider = names.into_iter().filter_map(|name| name.strip_prefix(prefix)?.strip_prefix('/'));
     let near: Vec<_> = of_provider.filter(|known| nearest(model, [*known]).is_some()).collect();

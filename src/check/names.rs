@@ -1,4 +1,4 @@
-//! What a name means at a place: layers of definitions, the innermost first, over the registry and the built-ins.
+//! Resolves a name: first in the enclosing documents from the innermost out, then in the registry and the built-ins.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,32 +13,32 @@ use crate::registry::access::Access;
 use crate::registry::builtin::{Builtin, BuiltinUse};
 use crate::registry::{Callee, CustomAgent, Registered, Server};
 
-/// One layer. All but its definitions is inherited by the next.
+/// One layer of definitions. An inner layer copies the other fields, and finds definitions through `parent`.
 #[derive(Clone, Default)]
 pub(super) struct Names {
     pub parent: Option<Arc<Names>>,
     pub definitions: IndexMap<String, Definition>,
-    /// The innermost document's.
+    /// The default model, from the innermost document that sets one.
     pub model: Option<String>,
     /// The depth of the root node of the file. A document deeper than this is written inside a flow.
     pub root_depth: usize,
     pub input_schema: Option<Schema>,
     pub access: Arc<Access>,
-    /// Which file's `steps` are meant: each `use` starts anew.
+    /// The namespace of `steps.NAME`. Each `use` starts a new one.
     pub scope: usize,
-    /// The files that are being used, the outermost first.
+    /// The chain of files that `use` has entered, the outermost first, for detecting cycles.
     pub files: Vec<PathBuf>,
-    /// How many `use`s deep it is.
+    /// The number of enclosing `use` nodes.
     pub uses: usize,
-    /// The `use` node that brought this file in, and the name that it gave.
+    /// The location of the `use` node that loaded this file, and the file name as written there.
     pub used_at: Option<Arc<(At, String)>>,
-    /// In a flow that a model wrote, the only names that it may call.
+    /// In a flow that a model wrote for a `plan`, the only names that it may call. `None` in any other flow.
     pub allowed: Option<Vec<String>>,
 }
 
 #[derive(Clone)]
 pub(super) enum Definition {
-    /// With the place of its settings.
+    /// A model agent, and where its settings were written.
     Agent(Arc<Agent>, Option<Box<Defined>>),
     Function(Arc<Callee>),
     Server(Arc<Server>),
@@ -54,12 +54,12 @@ pub(super) struct Defined {
 pub(super) struct Binding {
     pub role: Role,
     pub caller: At,
-    /// The scope of the flow that it was bound for.
+    /// The scope of the used flow whose role this binds.
     pub scope: usize,
 }
 
 pub(super) enum Meaning {
-    /// With the place where it was defined.
+    /// A model agent, and the location of its definition.
     Agent(Arc<Agent>, At),
     Function(Arc<Callee>),
     Custom(CustomAgent),
@@ -154,10 +154,10 @@ impl Checker<'_> {
         })
     }
 
-    /// A built-in with the access that holds at `at`.
+    /// Makes a built-in callable, with the file and network access that is allowed at `at`.
     pub(super) fn builtin(&self, name: &str, builtin: &'static Builtin, at: &At) -> Callee {
         let working_folder = self.registry.working_folder();
-        // A pattern has no folder of its own, and a Rust flow no file.
+        // A built-in pattern or a flow built in Rust has no folder, so its paths are relative to the working folder.
         let folder = at
             .origin
             .source()

@@ -1,4 +1,5 @@
-//! What a flow needs from the machine that runs it. A replay needs none of it, so it is not checked with the rest.
+//! Collects the models, programs, MCP servers and environment variables that a flow needs from the machine. They are
+//! verified separately from the check, because a replay needs none of them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,21 +14,21 @@ use crate::source::Place;
 
 #[derive(Default)]
 pub(crate) struct Needs {
-    /// By name, which is empty where no model was given.
+    /// The models, by name. The name is empty for nodes that were given no model.
     pub models: IndexMap<String, Need>,
     pub programs: IndexMap<PathBuf, Need>,
     pub servers: Vec<ServerNeed>,
-    /// The texts whose `${NAME}` must be set.
+    /// The texts that contain a `${NAME}`, whose environment variables must be set.
     pub expansions: IndexMap<String, Need>,
-    /// The variables that any `${NAME}` reads.
+    /// The environment variables that any `${NAME}` reads. Their values are treated as secrets.
     pub secrets: BTreeSet<String>,
-    /// Every function that it may call, in an order that is the same on every machine.
+    /// Every function that the flow may call, in an order that is the same on every machine.
     #[cfg(feature = "temporal")]
     pub bodies: Vec<Body>,
 }
 
 pub(crate) struct Need {
-    /// Its first use.
+    /// The location of the first use, for diagnostics.
     pub place: Place,
     /// Whether the flow could succeed without it.
     pub is_optional: bool,
@@ -55,7 +56,7 @@ fn note<K: std::hash::Hash + Eq>(needs: &mut IndexMap<K, Need>, key: K, at: &At,
 }
 
 impl Checker<'_> {
-    /// The model for a node that names `own`, if any.
+    /// Resolves a node's model and records it as needed. `own` is the model that the node itself names.
     pub(super) fn model(&mut self, own: Option<&String>, at: &At) -> String {
         let model = self.model_name(own, at);
         self.need_model(&model, at, if own.is_some() { "model" } else { "" });

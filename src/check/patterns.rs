@@ -1,4 +1,4 @@
-//! The six patterns, and `ask`.
+//! Checks `sequence`, `parallel`, `oneOf`, `optimize`, `bestOf`, `forEach` and `ask` nodes.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::registry::Body;
 /// The three ways to give `optimize` or `bestOf` a judge.
 struct Judging<'a> {
     criteria: Option<&'a String>,
-    /// With its key.
+    /// The name of the field (`until` or `score`), and its expression.
     expression: (&'static str, Option<&'a String>),
     flow: Option<&'a Flow>,
     model: Option<&'a String>,
@@ -45,7 +45,8 @@ impl Checker<'_> {
         Node::Parallel(tree::Parallel { branches, concurrency }.into())
     }
 
-    /// A concurrent branch, and the named nodes that have finished once it has. They are hidden meanwhile.
+    /// Checks a concurrent branch. Also returns the named nodes that are certain to have finished when the branch has.
+    /// They are left hidden, so that sibling branches cannot read them.
     pub(super) fn branch(
         &mut self,
         flow: &Flow,
@@ -224,7 +225,7 @@ impl Checker<'_> {
     }
 }
 
-/// If `judge` is a command with no `output_schema`, has it pass an attempt by exiting 0.
+/// If `judge` is a command with no `output_schema`, makes its exit status the verdict: 0 passes the attempt.
 fn judge_by_exit_status(judge: &mut Node) {
     if let Node::Function(function) = judge.source_mut()
         && let (Body::Command(command), None) = (&function.callee.body, &function.callee.output)

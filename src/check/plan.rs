@@ -1,4 +1,4 @@
-//! `plan`: what a written flow may use, and the check of one during a run.
+//! Checks `plan` nodes, and checks the flow that a model writes for one during a run.
 
 use super::names::{Meaning, Names};
 use super::tree::{self, Count, Node, Step};
@@ -10,7 +10,7 @@ use crate::source::{Diagnostics, Source};
 
 /// Checks flows that a model writes for one `plan` node.
 pub(crate) struct Planner {
-    /// A line on each name that the flow may use.
+    /// For the prompt: one line that describes each agent or function that the generated flow may use.
     pub catalogue: String,
     at: At,
 }
@@ -39,7 +39,7 @@ impl Checker<'_> {
                     return None;
                 }
             };
-            // A trial use finds its mistakes, and the models and servers that it needs, before the run.
+            // Check a dummy call now, so that its errors and the models and servers it needs are known before the run.
             self.hidden(|checker| checker.node(&flow::agent(name, "…").into(), at));
             let about = self.description_of(name, at).map(|text| format!(": {text}")).unwrap_or_default();
             Some(format!("- `{name}` ({kind}){about}\n"))
@@ -61,7 +61,7 @@ impl Checker<'_> {
         )
     }
 
-    /// What the agent or function `name` is for.
+    /// The description of the agent or function `name`. For an agent without one, the start of its system prompt.
     pub(super) fn description_of(&mut self, name: &str, at: &At) -> Option<String> {
         match self.lookup(name, at)? {
             Meaning::Agent(agent, _) => agent
@@ -75,12 +75,12 @@ impl Checker<'_> {
 }
 
 impl Planner {
-    /// The agents and functions that a written flow may name.
+    /// The agents and functions that the generated flow may call.
     pub fn allowed(&self) -> &[String] {
         self.at.names.allowed.as_deref().unwrap_or_default()
     }
 
-    /// The flow that `text` spells, or the checker's messages.
+    /// Loads and checks the flow that a model wrote as `text`.
     pub fn check(&self, text: String, max_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
         let loaded = load(&Source::at(self.at.origin.folder().join("plan.json"), "the written flow".into(), text))?;
         let mut checker = Checker::new(registry);

@@ -1,19 +1,20 @@
-//! Which tasks of a dag the one being checked waits for, however indirectly.
+//! Answers reachability queries in a dag: whether the task being checked depends, even indirectly, on another.
 
 use std::collections::{BTreeSet, HashSet};
 
-/// A task is known by its rank: its position in an order that puts dependencies first.
+/// Tasks are identified by rank: their position in a topological order, dependencies first.
 pub(super) struct Reach {
     pub id: usize,
     pub current: usize,
-    /// Each task's dependencies, and the shortcuts that searches have left. All pairs would take quadratic memory.
+    /// Each task's direct dependencies, plus indirect ones cached by earlier searches. The full transitive closure
+    /// would take quadratic memory.
     earlier: Vec<BTreeSet<usize>>,
-    /// The task, if any, whose shortcuts are all that it waits for.
+    /// The task, if any, for which `earlier` holds every indirect dependency.
     complete: Option<usize>,
 }
 
 impl Reach {
-    /// `order` and `dependencies` hold written positions.
+    /// `order` and `dependencies` identify tasks by their position in the file, not by rank.
     pub fn new(id: usize, order: &[usize], dependencies: &[Vec<usize>]) -> Self {
         let mut ranks = vec![0; order.len()];
         order.iter().enumerate().for_each(|(rank, task)| ranks[*task] = rank);
@@ -29,7 +30,7 @@ impl Reach {
         target < self.current && self.earlier[self.current].contains(&target)
     }
 
-    /// One walk, before a question about every task.
+    /// Finds all of the current task's dependencies in one traversal, which is faster than a search for each task.
     pub fn find_all(&mut self) {
         if self.complete == Some(self.current) {
             return;
@@ -41,7 +42,8 @@ impl Reach {
         (self.earlier[self.current], self.complete) = (found, Some(self.current));
     }
 
-    /// If there is a way to `target`, that and the task half way, which shortens the search for its neighbours.
+    /// Searches depth first for `target`. Returns it and the task halfway along the path, both of which are cached to
+    /// shorten later searches.
     fn search(&self, target: usize) -> Option<[usize; 2]> {
         let onward = |task: usize| (task, self.earlier[task].range(target..));
         let (mut seen, mut way) = (HashSet::new(), vec![onward(self.current)]);

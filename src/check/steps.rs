@@ -1,4 +1,4 @@
-//! Which named nodes are certain to have finished at the place being checked.
+//! Tracks which named nodes are certain to have finished at a location, and so can be read as `steps.NAME`.
 
 use std::collections::HashMap;
 
@@ -22,12 +22,12 @@ struct Declared {
     name: String,
     scope: usize,
     is_visible: bool,
-    /// The dag, by its id, and the task of it that holds this node.
+    /// The id of the dag that contains this node, and the rank of the task that it is in.
     task: Option<(usize, usize)>,
 }
 
 impl Steps {
-    /// The next slot.
+    /// The number of slots declared so far, which is also the next free slot.
     pub fn count(&self) -> Slot {
         self.declared.len()
     }
@@ -42,7 +42,7 @@ impl Steps {
         self.visible.len()
     }
 
-    /// Hides, and gives, what became visible since `mark`.
+    /// Hides the slots that became visible since `mark`, and returns them.
     pub fn hide(&mut self, mark: usize) -> Vec<Slot> {
         let hidden = self.visible.split_off(mark);
         hidden.iter().for_each(|slot| self.declared[*slot].is_visible = false);
@@ -90,7 +90,7 @@ impl Checker<'_> {
         slot
     }
 
-    /// Checks `work`, whose named nodes are not certain to have finished afterwards.
+    /// Runs `work` and then hides the named nodes that it declared, because they are not certain to have finished.
     pub(super) fn hidden<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let mark = self.steps.mark();
         let checked = work(self);

@@ -1,4 +1,4 @@
-//! Expressions, templates, counts, numbers and schemas, compiled and bound to their place.
+//! Compiles a node's expressions, templates, counts and schemas, and resolves the variables that they read.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::limits::{COUNT, with_stack};
 const NAMES: [&str; 9] = ["input", "previous", "steps", "item", "index", "attempt", "output", "state", "error"];
 
 impl Checker<'_> {
-    /// A faulty expression gives a stand-in, which never runs.
+    /// Compiles an expression. An invalid one is reported and replaced by a placeholder, which never runs.
     pub(super) fn expression(&mut self, source: &str, at: &At, field: &str) -> Bound {
         self.bind(source, at, field, |checker, read| checker.variable(read, at, field))
     }
@@ -24,7 +24,7 @@ impl Checker<'_> {
         self.parts(text, at, field, |checker, source| checker.expression(source, at, field))
     }
 
-    /// A word of a command, which sees the function's argument as `input` and nothing else.
+    /// Compiles one argument of a command. Its template can read only `input`, the function's argument.
     pub(super) fn word(&mut self, text: &str, at: &At, field: &str) -> Template {
         self.parts(text, at, field, |checker, source| {
             checker.bind(source, at, field, |checker, read| {
@@ -91,7 +91,7 @@ impl Checker<'_> {
         Some(Count::Fixed(fixed.unwrap_or(least) as usize))
     }
 
-    /// Gives the number if it is in range.
+    /// Returns `number` if it is in range, and reports an error otherwise.
     pub(super) fn at_least(&mut self, number: Option<f64>, least: f64, at: &At, field: &str) -> Option<f64> {
         const MOST: f64 = 1e9;
         let number = number?;

@@ -1,4 +1,4 @@
-//! A checked flow: what the interpreter walks.
+//! Defines the compiled form of a flow: the tree that the checker builds and the interpreter walks.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,11 +14,11 @@ use crate::model::{Request, ToolSpec};
 use crate::registry::{Callee, CustomAgent, Server};
 use crate::source::Origin;
 
-/// A node with its wrappers: the unit that is named, reported and blamed.
+/// A node with its wrappers. Names, events and failures all refer to steps.
 pub(crate) struct Step {
     pub site: Arc<Site>,
     pub slot: Option<Slot>,
-    /// Those of the named nodes beneath it, which are null when it is skipped.
+    /// The slots of the named nodes inside this step. They read as null when the step is skipped.
     pub inner_slots: Range<Slot>,
     pub body: Node,
 }
@@ -29,11 +29,11 @@ pub(crate) struct Site {
     pub name: Option<String>,
     pub description: Option<String>,
     pub origin: Origin,
-    /// Whether it is in a used file.
+    /// Whether the node is in a file that `use` loaded.
     pub is_used: bool,
 }
 
-/// Something whose failure is handled. A stored failure counts only while the digest of its definition is the same.
+/// A node whose failure has a handler. A journalled failure is reused only while the node's digest is unchanged.
 pub(crate) struct Guarded<T> {
     pub inner: T,
     pub digest: Digest,
@@ -62,15 +62,15 @@ pub(crate) enum Node {
     Retry(Box<Retry>),
     Fallback(Box<Guarded<Node>>, Box<Step>),
     Approve(Box<Node>, Option<Schema>),
-    /// Has the function's argument approved, and then runs the node that calls it.
+    /// Asks a person to approve the function's argument, and then runs the node that calls it.
     Confirm(Box<Node>, Function),
     Postprocess(Box<Node>, Vec<Step>),
     Set(Box<Node>, JsonTemplate),
     Budget(Box<Node>, Budget),
     If(Box<Node>, Bound),
-    /// Completes `input` by an inner document's schema.
+    /// Validates `input` against an inner document's `input_schema`, and fills in its defaults.
     Input(Box<Node>, Schema),
-    /// Keeps apart the paths of two wrappers of one kind.
+    /// Adds a path segment, so that two nested wrappers of the same kind get different paths.
     Wrapped(Box<Node>),
 }
 
@@ -136,7 +136,7 @@ impl Node {
         }
     }
 
-    /// The node whose value this one yields as it is: through roles, and all wrappers but `postprocess`.
+    /// The inner node that produces this node's value, looking through roles and all wrappers but `postprocess`.
     pub fn source_mut(&mut self) -> &mut Self {
         match self {
             Self::Context(inner, _)
@@ -156,7 +156,7 @@ impl Node {
         }
     }
 
-    /// The steps that this holds itself, in written order, each with the end of its path.
+    /// The direct child steps in written order, each with the last segment of its path.
     pub fn parts(&self) -> Vec<(Segment, &Step)> {
         fn listed<'a>(field: &'static str, steps: impl IntoIterator<Item = &'a Step>) -> Vec<(Segment, &'a Step)> {
             steps.into_iter().enumerate().map(|(index, step)| (Segment::Index(field, index), step)).collect()
@@ -201,7 +201,7 @@ impl Default for Node {
 
 pub(crate) enum Count {
     Fixed(usize),
-    /// With the field's name, and the least that it may be.
+    /// A template that is evaluated during the run, with the field's name and its minimum.
     Computed(Box<JsonTemplate>, &'static str, u64),
 }
 
@@ -220,7 +220,7 @@ pub(crate) struct Agent {
 /// One entry of an agent's `tools`.
 pub(crate) enum Tools {
     One(Tool),
-    /// All of a server's, or one that a function stands for. The server describes them when the run starts.
+    /// All tools of an MCP server, or the one that the callee refers to. They are listed when the run starts.
     Mcp(Arc<Server>, Option<Arc<Callee>>),
 }
 
@@ -232,7 +232,7 @@ pub(crate) struct Tool {
 }
 
 impl Tool {
-    /// A name that providers accept.
+    /// `name` as providers accept it for a tool: at most 64 ASCII letters, digits, `-` and `_`.
     pub fn wire_name(name: &str) -> String {
         name.chars()
             .map(|character| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' })
@@ -244,7 +244,7 @@ impl Tool {
 #[derive(Clone)]
 pub(crate) struct Function {
     pub callee: Arc<Callee>,
-    /// `previous` if there is none.
+    /// The template of the argument. Without one, the function gets `previous`.
     pub argument: Option<Arc<JsonTemplate>>,
 }
 
@@ -263,11 +263,11 @@ pub(crate) struct Custom {
     pub node: Arc<Call>,
     pub argument: Option<JsonTemplate>,
     pub nested: Vec<Guarded<Step>>,
-    /// Its settings, for its own model calls.
+    /// The node's model settings, used when the custom agent calls the model.
     pub agent: Agent,
 }
 
-/// A branch whose failure is collected if it has a digest.
+/// A concurrent branch. With `on_error: collect`, `collected` is the digest under which a failure is journalled.
 pub(crate) struct Branch {
     pub step: Step,
     pub collected: Option<Digest>,
@@ -344,7 +344,7 @@ pub(crate) struct Graph {
 /// Where a graph goes after a node. `None` is the end.
 pub(crate) enum Route {
     To(Option<usize>),
-    /// To the node that came before, or to this one if none did.
+    /// Back to the node that ran before. The index is the node to go to when none did.
     Back(Option<usize>),
     Choice(Choice),
 }
@@ -356,7 +356,7 @@ pub(crate) struct Choice {
 }
 
 pub(crate) struct Use {
-    /// As it was written.
+    /// The file name as the `use` node wrote it.
     pub file: String,
     pub with: Option<JsonTemplate>,
     pub body: Step,
@@ -367,9 +367,9 @@ pub(crate) struct Role {
     pub body: Step,
     pub argument: Option<JsonTemplate>,
     pub output: Option<Schema>,
-    /// How many `use`s out it was written, and so whose `input` it sees.
+    /// How many `use` levels up the bound flow was written. It sees the `input` of that level.
     pub uses_out: usize,
-    /// Whether the used flow has a state of its own around it, and the caller one too.
+    /// Whether the used flow's own `state` shadows the caller's here. The role then gets a copy of the caller's.
     pub is_state_hidden: bool,
 }
 

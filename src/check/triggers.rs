@@ -1,4 +1,4 @@
-//! Schedules and webhooks.
+//! Checks triggers, which are cron schedules and webhooks, and computes when a schedule fires.
 
 use super::{At, Checker};
 use crate::data::Schema;
@@ -41,7 +41,7 @@ pub(crate) struct Schedule {
 
 #[cfg(feature = "server")]
 impl Schedule {
-    /// `None` for a webhook. An error is a field, and what is wrong with it.
+    /// The trigger's schedule, or `None` for a webhook. An error holds the invalid field's name and a message.
     pub fn of(trigger: &Trigger) -> Option<Result<Self, (&'static str, String)>> {
         trigger.cron.as_deref().map(|cron| Self::parse(cron, trigger.timezone.as_deref().unwrap_or("UTC")))
     }
@@ -64,13 +64,13 @@ impl Schedule {
         Ok(schedule)
     }
 
-    /// The first time that it fires after `time`.
+    /// The first time after `time` at which the schedule fires.
     pub fn after(&self, time: jiff::Timestamp) -> Option<jiff::Timestamp> {
         let time = jiff::Timestamp::from_second(time.as_second()).ok()?.to_zoned_datetime(self.zone.clone());
         Some(self.cron.find_next_occurrence(&time, false).ok()?.timestamp())
     }
 
-    /// In words, such as "At 09:00".
+    /// The schedule in words, such as "At 09:00".
     pub fn describe(&self) -> String {
         self.cron.describe()
     }

@@ -1,4 +1,4 @@
-//! What a flow may not declare when it runs with somebody else's rights. See [`Registry::hosting`].
+//! Rejects the declarations that an untrusted flow, one submitted to a worker, may not have. See [`Registry::hosting`].
 //!
 //! [`Registry::hosting`]: crate::registry::Registry::hosting
 

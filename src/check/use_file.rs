@@ -1,4 +1,4 @@
-//! `use`: another file's flow, with its roles bound.
+//! Checks `use` nodes: loads the other file's flow, and binds its roles to the caller's agents or flows.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -73,7 +73,7 @@ impl Checker<'_> {
         Node::Use(tree::Use { file: used.flow.clone(), with, body }.into())
     }
 
-    /// A call of a role that is bound to a flow. That flow means its names as its own file does.
+    /// Checks a call of a role that is bound to a flow. That flow's names resolve in the file where it was written.
     pub(super) fn role(&mut self, call: &Call, binding: &Binding, at: &At) -> Node {
         let Role::Flow(flow) = &binding.role else { unreachable!("a name is followed by the lookup") };
         self.no_other_fields(call, &["with"], at);
@@ -97,7 +97,7 @@ impl Checker<'_> {
         Node::Role(role.into())
     }
 
-    /// The flow that the role `name` is bound to, if it is one, and a place with the names that it was written among.
+    /// If `name` is a role that is bound to a flow, returns that flow and a location with its own file's names.
     pub(super) fn bound(&mut self, name: &str, at: &At) -> Option<(Flow, At)> {
         let Meaning::Flow(binding) = self.defined(name, at)? else { return None };
         let Role::Flow(flow) = &binding.role else { return None };

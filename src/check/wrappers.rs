@@ -1,4 +1,4 @@
-//! Checks the wrappers. In each method, `flow` is the wrapper itself.
+//! Checks wrappers such as `retry`, `timeout` and `approve`. In each method, `flow` is the wrapper itself.
 
 use std::time::Duration;
 
@@ -112,7 +112,8 @@ impl Checker<'_> {
     }
 }
 
-/// Wraps `node` inside its confirmation, if it has one: one approval covers every retry, and a rejection is not retried.
+/// Applies `wrap` inside the node's `Confirm`, if it has one. One approval then covers every retry, and a rejection is
+/// not retried.
 fn around(node: Node, wrap: impl FnOnce(Node) -> Node) -> Node {
     match node {
         Node::Confirm(inner, function) => Node::Confirm(wrap(*inner).into(), function),
@@ -120,7 +121,8 @@ fn around(node: Node, wrap: impl FnOnce(Node) -> Node) -> Node {
     }
 }
 
-/// Has the function inside `node` confirmed before its call. A `fallback` stays outside, and so handles a rejection.
+/// Requires approval before the function inside `node` is called. A `fallback` stays outside the approval, so that it
+/// handles a rejection.
 fn confirmed(mut node: Node) -> Node {
     let inner = match &mut node {
         Node::Fallback(guarded, _) => &mut guarded.inner,
@@ -134,7 +136,7 @@ fn confirmed(mut node: Node) -> Node {
         _ => match directly_called(&mut node) {
             Ok(function) => return Node::Confirm(node.into(), function),
             Err(Some(inner)) => inner,
-            // An inner document has given the name to something else.
+            // An inner document has redefined the name as something other than a function, so approve the value.
             Err(None) => return Node::Approve(node.into(), None),
         },
     };
@@ -142,7 +144,8 @@ fn confirmed(mut node: Node) -> Node {
     node
 }
 
-/// The function under `context`, `timeout` and `retry`, or else what is under them.
+/// Finds the function under any `context`, `timeout` and `retry`. The error holds the node that `node` wraps, if `node`
+/// is one of those wrappers.
 fn directly_called(node: &mut Node) -> Result<Function, Option<&mut Node>> {
     let inner = match node {
         Node::Function(function) => return Ok(function.clone()),
