@@ -1,4 +1,4 @@
-//! Model agents.
+//! Runs a model agent: builds its prompt from the instruction, context and attachments, and reads its reply.
 
 use super::conversation::{Conversation, Ending};
 use super::graph::AgentTurn;
@@ -37,7 +37,7 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> NodeResult {
 
     conversation.request.messages.extend(turn.history.messages_for(turn.speaker, &message));
     conversation.handoffs = turn.handoffs.iter().map(|(spec, _)| spec).collect();
-    // Those of an earlier try are no part of this turn, and a resumed run does not know them.
+    // Tool calls of an earlier try are left out of this turn, because a resumed run would not know of them.
     let earlier_tools = scope.meters.head.lock().tools.len();
     let (value, opaque, action, says_nothing) =
         match conversation.hold(scope, |text| read(text, agent.output.as_ref())).await? {
@@ -58,7 +58,7 @@ pub(super) async fn run(agent: &Agent, scope: Scope<'_>) -> NodeResult {
         };
     let seen = entries.iter().map(|entry| entry.value.clone()).collect();
     let tools = scope.meters.head.lock().tools[earlier_tools..].to_vec();
-    // Only Chat Completions' reasoning may pass to a later turn. That of the others is signed for this conversation.
+    // Only Chat Completions' reasoning can go into a later turn. Other protocols sign it for this exact conversation.
     let opaque = opaque.filter(|opaque| opaque.protocol == Protocol::Chat);
     *turn.agent_turn.lock() =
         Some(AgentTurn { message, tools, said: (!says_nothing).then(|| value.clone()), opaque, action, seen });
@@ -91,7 +91,7 @@ pub(super) fn conversation(
     })
 }
 
-/// The value of a reply.
+/// Turns a reply's text into the node's value, parsing and validating it if there is an `output` schema.
 pub(super) fn read(text: &str, output: Option<&Schema>) -> Result<Data, String> {
     match output {
         Some(schema) => schema.read_reply(text).map(Data::from),
@@ -100,7 +100,7 @@ pub(super) fn read(text: &str, output: Option<&Schema>) -> Result<Data, String> 
     }
 }
 
-/// Each of `attach` gives a path, a list of them, or null.
+/// Loads the agent's attachments. Each template of `attach` yields a path, a list of paths, or null.
 async fn attachments(agent: &Agent, scope: Scope<'_>) -> Result<Vec<Attachment>, Stop> {
     let mut attachments = Vec::new();
     for attach in &agent.attachments {

@@ -1,4 +1,4 @@
-//! Asking a person: `ask`, and `approve` of a value or of a call.
+//! Runs the human-in-the-loop steps: `ask`, and `approve` of a node's value or of a function's argument.
 
 use serde_json::Value;
 
@@ -44,7 +44,7 @@ pub(super) async fn call(inner: &Node, function: &Function, scope: Scope<'_>) ->
     node(inner, Scope { confirmed: Some(&argument), ..scope }).await
 }
 
-/// The argument as a person approved or edited it.
+/// Asks a person to approve a call, and returns the argument as approved or edited.
 pub(super) async fn confirm(callee: &Callee, argument: Data, scope: Scope<'_>) -> NodeResult {
     let answer =
         put(Question::new(QuestionKind::Call, &callee.name, &scope.path.field("confirm"), argument, None), scope)
@@ -56,9 +56,9 @@ pub(super) fn was_approved(value: &Value, scope: Scope<'_>) -> bool {
     scope.run.approved.lock().contains(&Digest::of(value))
 }
 
-/// The value that was approved or given, or the feedback of a rejection.
+/// Asks the question. Returns the value that was approved or given, or the feedback of a rejection.
 async fn put(mut question: Question, scope: Scope<'_>) -> Result<Result<Data, String>, Stop> {
-    // A row's input may be edited between resumes, and an answer is for the row as it was.
+    // A batch row may be edited between resumes. Its digest is in the id, so that an old answer no longer applies.
     if scope.path.is_of_row() {
         question.id = Question::id_of(&(&question.id, scope.run.input_digest()));
     }

@@ -1,4 +1,4 @@
-//! `bestOf`.
+//! Runs `bestOf`: runs the candidates concurrently, and picks the winner by criteria, a score or a judge.
 
 use super::recovery::{Caught, FailureScope};
 use super::scope::{Chain, Frame, Scope};
@@ -20,7 +20,7 @@ pub(super) async fn run(best_of: &BestOf, scope: Scope<'_>) -> NodeResult {
         }
     }
     if survivors.is_empty() && parked.is_empty() {
-        // With nothing to go on with, none of the failures is handled, and a resumed run tries them all again.
+        // No candidate succeeded, so mark the failures as unhandled. A resumed run then tries them all again.
         failures.iter().try_for_each(|caught| caught.forget(scope))?;
         let Some(mut first) = failures.into_iter().next().map(Caught::unhandled) else {
             return Err(FailureKind::Exhausted.stop("every candidate was skipped"));
@@ -48,7 +48,7 @@ async fn candidate(
         FailureScope::new(Scope { state: fork.as_ref(), frames: &frames, ..scope }, path.clone(), candidate.digest);
     let result = guard.catch(step::step(&candidate.inner, guard.scope(), path)).await?;
     drop(guard);
-    // The others may take long, and a crash meanwhile must not give this one another go.
+    // Journal the failure now. Otherwise a crash while the other candidates run would make a resume retry this one.
     result.as_ref().err().map_or(Ok(()), |caught| caught.remember(scope))?;
     Ok((result, Writes::of(&fork)))
 }

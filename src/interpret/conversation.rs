@@ -1,4 +1,4 @@
-//! The loop around a model call: tools are answered, and an invalid reply goes back with the reason.
+//! Runs the loop around a model call: executes the tools that it calls, and sends an invalid reply back for repair.
 
 use serde_json::Value;
 
@@ -23,9 +23,9 @@ pub(super) struct Conversation<'a> {
 }
 
 pub(super) enum Ending<T> {
-    /// With the opaque content of the reply that gave it.
+    /// The accepted answer, with the provider-specific content of its reply.
     Answer(T, Option<Opaque>),
-    /// The call of a hand-off, and the text beside it.
+    /// The model called a hand-off tool. This holds the call and the reply's text.
     Handoff(ToolCall, String),
 }
 
@@ -37,7 +37,7 @@ enum Move<T> {
     Fail(ReplyError),
 }
 
-/// How much of its allowances a conversation has used.
+/// How many tool rounds and repairs a conversation has used.
 #[derive(Clone, Copy, Default)]
 struct Used {
     tool_rounds: usize,
@@ -45,7 +45,7 @@ struct Used {
 }
 
 impl Conversation<'_> {
-    /// One question whose reply must match `schema`.
+    /// A conversation of one prompt, whose reply must match `schema`.
     pub fn structured(model: &str, task: &str, prompt: String, schema: Value) -> Self {
         let messages = vec![
             Message::new(Role::System, format!("{task}\n\n{}", prompt::shape(&schema))),
@@ -55,7 +55,7 @@ impl Conversation<'_> {
         Self { request, max_repairs: REPAIRS, ..Self::default() }
     }
 
-    /// As [`Self::hold`], where there are no hand-offs.
+    /// Like [`Self::hold`], for a conversation that has no hand-off tools.
     pub async fn conclude<T>(
         mut self,
         scope: Scope<'_>,
@@ -67,7 +67,7 @@ impl Conversation<'_> {
         }
     }
 
-    /// Goes on until `read` accepts a reply's text, or the model hands off.
+    /// Calls the model until `read` accepts a reply's text, or the model hands off.
     pub async fn hold<T>(
         &mut self,
         scope: Scope<'_>,
@@ -98,7 +98,7 @@ impl Conversation<'_> {
                     };
                     let complaint = format!("That reply is invalid: {reason}\n{request}");
                     let said = if reply.text.trim().is_empty() { "(no text)".into() } else { reply.text };
-                    // Opaque content with tool calls in it would need their results after it.
+                    // Drop the opaque content if it has tool calls, because the provider would require their results.
                     let opaque = reply.opaque.filter(|_| reply.tool_calls.is_empty());
                     let said = Message { opaque, ..Message::new(Role::Assistant, said) };
                     self.request.messages.extend([said, Message::new(Role::User, complaint)]);
@@ -174,7 +174,7 @@ impl Conversation<'_> {
     }
 }
 
-/// One model call, counted for the steps around it.
+/// Makes one model call, and adds its usage to the enclosing steps.
 async fn chat(
     request: &Request,
     repaired: Option<(&Request, &Path)>,

@@ -1,4 +1,4 @@
-//! Custom agents: the interpreter carries out what they order.
+//! Runs custom agents written in Rust, and performs the nested flows and model calls that they request.
 
 use std::pin::pin;
 
@@ -25,10 +25,10 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
         context: scope.entries().iter().map(|entry| entry.value.clone()).collect(),
         requests: sender,
     }));
-    // Each nested flow, and last the model, has its own count, so that their paths do not depend on one another's timing.
+    // One counter for each nested flow and a last one for model calls, so that paths do not depend on timing.
     let mut counts = vec![0; custom.nested.len() + 1];
     let (mut commands, mut parked, mut held) = (FuturesUnordered::new(), Vec::new(), Vec::new());
-    // The agent may pass a failure on rather than handle it, so it becomes history only when the agent goes on.
+    // The agent may propagate a failure rather than handle it, so a failure is journalled only once the agent goes on.
     let mut failures: Vec<Caught> = Vec::new();
     loop {
         select_biased! {
@@ -62,7 +62,7 @@ pub(super) async fn run(custom: &Custom, scope: Scope<'_>) -> NodeResult {
                 }
                 Some(Err(Stop::Parked(questions))) => {
                     parked.extend(questions);
-                    // The agent must go on waiting, not see an error.
+                    // Keep the sender alive. Dropping it would give the agent an error, when it must keep waiting.
                     held.push(result);
                 }
                 Some(Err(stop)) => return Err(stop),

@@ -1,4 +1,4 @@
-//! `dag`: each node starts the moment that its own dependencies have settled.
+//! Runs `dag`: each task starts as soon as its own dependencies have finished or been skipped.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,5 @@
-//! All that the interpreter needs from the world. Each effect is named by a path that is the same in every run.
+//! Defines `Host`, through which the interpreter performs every effect: model calls, function calls, questions and
+//! waits. Each effect is named by a path that is the same in every run.
 
 use std::time::Duration;
 
@@ -20,10 +21,10 @@ pub(crate) trait Host: Send + Sync {
 
     fn call<'a>(&'a self, invocation: Invocation<'a>) -> BoxFuture<'a, Result<Data, Stop>>;
 
-    /// Gives the answer, or parks.
+    /// Returns a person's answer, or [`Stop::Parked`] if there is none yet.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Result<Answered, Stop>>;
 
-    /// Waits out `time`. A timeout has `pauses`, which say what its node is doing, and stops while that only waits.
+    /// Sleeps for `time`. A timeout passes `pauses`, its node's activity, and is paused while the node only waits.
     fn wait<'a>(
         &'a self,
         path: &'a Path,
@@ -31,12 +32,12 @@ pub(crate) trait Host: Send + Sync {
         pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()>;
 
-    /// The failure that was handled at `path` before. `digest` gives what the node there is and sees now.
+    /// The handled failure stored for `path`, if any. It counts only if `digest`, of the node and its inputs, matches.
     fn recall(&self, _path: &Path, _digest: &dyn Fn() -> Digest) -> Option<Handled> {
         None
     }
 
-    /// Makes a failure history, before its handler runs.
+    /// Journals a failure before its handler runs, so that a resumed run does not enter the failed node again.
     fn remember(&self, _path: &Path, _digest: Digest, _handled: &Handled) -> Result<(), Stop> {
         Ok(())
     }
@@ -47,14 +48,14 @@ pub(crate) trait Host: Send + Sync {
     }
 }
 
-/// Is told what happens. It cannot change the run.
+/// Receives a run's events. It cannot affect the run.
 pub(crate) trait Observer: Send + Sync {
     fn observe(&self, event: Event);
 
-    /// Whether anyone wants more than finished steps.
+    /// Whether anyone wants events other than finished and skipped steps. If not, those events are not built.
     fn is_watched(&self) -> bool;
 
-    /// The time since some fixed moment, for reports alone.
+    /// A monotonic time, used only to report durations.
     fn now(&self) -> Duration;
 }
 
@@ -64,35 +65,35 @@ pub(crate) struct Chat<'a> {
     /// The path of the step that makes it.
     pub step: &'a Path,
     pub request: &'a Request,
-    /// The budgets that it counts against.
+    /// The budgets that the call counts against.
     pub caps: Vec<&'a Cap>,
-    /// About how many calls may be under way beside it, for which a budget should leave room.
+    /// About how many calls may run concurrently with this one, so that a budget can leave a share for each.
     pub width: usize,
-    /// The request that this one repeats after an invalid reply, and its path.
+    /// If this call repairs an invalid reply, the original request and its path.
     pub repaired: Option<(&'a Request, &'a Path)>,
-    /// For a host that makes the call wait in a queue of its own.
+    /// The enclosing timeouts, which the host pauses while the call is queued.
     pub timers: Timers<'a>,
-    /// What the interpreter will make of a reply.
+    /// Tells the host how the interpreter will treat a reply, so that it knows what to journal and cache.
     pub disposition: &'a (dyn Fn(&Reply) -> ReplyDisposition + Sync),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ReplyDisposition {
-    /// It is a result, so it may be cached.
+    /// The reply is valid, so it may be cached.
     Accepted,
-    /// It goes back to the model with the reason, so it is part of the run's history.
+    /// The reply is sent back to the model for repair, so it is journalled but not cached.
     SentBack,
-    /// It fails the node, so a resumed run asks again.
+    /// The reply fails the node, so a resumed run makes the call again.
     Failed,
 }
 
 /// One budget of one run.
 #[derive(Debug, Clone)]
 pub(crate) struct Cap {
-    /// Empty for the whole run's. Any other starts with the path of the step or the row that it caps.
+    /// Empty for the budget of the whole run. Otherwise it starts with the path of the step or row that has the budget.
     pub id: String,
     pub budget: Budget,
-    /// The [`Chat::width`] where it begins. Only the branches beneath it share it.
+    /// The [`Chat::width`] at the node that has the budget. Only branches inside that node share the budget.
     pub width: usize,
 }
 
@@ -111,24 +112,24 @@ pub(crate) struct Invocation<'a> {
     pub argument: &'a Data,
     /// Whether a person has approved this very argument.
     pub is_approved: bool,
-    /// For a host that has to ask a person about it.
+    /// The enclosing timeouts, which the host pauses if it has to ask a person about the call.
     pub timers: Timers<'a>,
 }
 
 impl<'a> Invocation<'a> {
-    /// With no approval, and under no timeout.
+    /// An invocation with no approval and no enclosing timeout.
     pub fn new(path: &'a Path, callee: &'a Callee, argument: &'a Data) -> Self {
         Self { path, callee, argument, is_approved: false, timers: Timers::default() }
     }
 }
 
-/// A failure that was handled, and what the node had done by then that outlasts it.
+/// A handled failure as it is journalled, with the usage that the node had run up before it failed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Handled {
     #[serde(flatten)]
     pub failure: Failure,
     pub usage: Usage,
-    /// Whether a person answered a question in it.
+    /// Whether a person answered a question inside the failed node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_answered: bool,
 }

@@ -1,4 +1,4 @@
-//! What a run reports of itself.
+//! Defines the events that a run reports to its observer, and the record of a finished step.
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,14 +24,14 @@ pub enum Event {
     Finished(Step),
     /// A model wrote these tokens for the step at `path`.
     Text {
-        /// The step's.
+        /// The path of the step.
         path: Path,
-        /// What follows the text so far.
+        /// The new text, to append to what came before.
         text: String,
     },
     /// A model's whole reply came.
     Replied {
-        /// The step's.
+        /// The path of the step.
         path: Path,
         /// The last user message.
         prompt: String,
@@ -40,37 +40,37 @@ pub enum Event {
     },
     /// A function is about to be called.
     Called {
-        /// The step's.
+        /// The path of the step.
         path: Path,
         /// The function's name.
         function: String,
-        /// What it gets.
+        /// The function's argument.
         argument: Data,
     },
     /// A tool that the model called has answered.
     ToolUsed {
-        /// The step's.
+        /// The path of the step.
         path: Path,
         /// The call and its result.
         tool: ToolUse,
     },
-    /// Something failed and will be tried again. Any text so far is void.
+    /// Something failed and will be tried again. Any text streamed so far should be discarded.
     Retrying {
-        /// The step's.
+        /// The path of the step.
         path: Path,
         /// What went wrong.
         reason: String,
         /// How long until the next try.
         wait: Duration,
     },
-    /// Something is amiss, but the run goes on.
+    /// A problem that does not stop the run.
     Warning(String),
 }
 
 /// One execution of a node with its wrappers.
 #[derive(Debug, Clone)]
 pub struct StepId {
-    /// Where it is in the run.
+    /// The path of the step in the run.
     pub path: Path,
     pub(crate) site: Arc<Site>,
 }
@@ -106,17 +106,17 @@ impl fmt::Display for StepId {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Step {
-    /// Which one.
+    /// The step's path and node.
     pub id: StepId,
     /// How it ended.
     pub outcome: Outcome,
-    /// What it used, with all beneath it.
+    /// The calls, tokens and cost of the step, including its nested steps.
     pub usage: Usage,
     /// How long it took in this process.
     pub elapsed: Duration,
     /// The tools that its model called.
     pub tools: Vec<ToolUse>,
-    /// Whether it had replies, and all came from the cache or an earlier run.
+    /// Whether the step had model replies, and all of them came from the cache or an earlier run.
     pub cached: bool,
 }
 
@@ -131,13 +131,13 @@ impl Step {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// It yielded this.
+    /// The step yielded this value.
     Value(Data),
-    /// It did not run.
+    /// The step did not run.
     Skipped,
-    /// It failed, for this cause.
+    /// The step failed with this message.
     Failed(String),
-    /// It waits for a person.
+    /// The step is waiting for a person's answer.
     Waiting,
 }
 

@@ -1,4 +1,4 @@
-//! Running branches at once.
+//! Runs `parallel`, and provides the concurrent fan-out that `forEach`, `bestOf`, `dag` and tool calls build on.
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -15,8 +15,8 @@ use crate::flow::Path;
 /// The questions of each branch that parked, by its index.
 type Parked = Vec<(usize, Vec<Question>)>;
 
-/// The results of `start(0)` to `start(count - 1)`, with `width` under way at a time.
-/// One that parks frees its place, and the rest go on. Any other stop cancels them.
+/// Runs `start(0)` to `start(count - 1)`, at most `width` at a time. If a branch parks to wait for a person, the others
+/// continue. Any other stop cancels them.
 pub(super) async fn settle<T, F>(
     count: usize,
     width: usize,
@@ -50,7 +50,7 @@ pub(super) fn unless_parked(mut parked: Parked) -> Result<(), Stop> {
     }
 }
 
-/// As [`settle`], parking if any did.
+/// Like [`settle`], but parks if any branch parked.
 pub(super) async fn all<T, F>(count: usize, width: usize, start: impl Fn(usize) -> F) -> Result<Vec<T>, Stop>
 where
     F: Future<Output = Result<T, Stop>>,
@@ -59,12 +59,12 @@ where
     unless_parked(parked).map(|()| results)
 }
 
-/// The scope of each of `count` branches, `width` at a time.
+/// The scope for `count` branches that run `width` at a time. Its larger `width` makes them share budgets.
 pub(super) fn widened(scope: Scope<'_>, count: usize, width: usize) -> Scope<'_> {
     Scope { width: scope.width.saturating_mul(count.min(width).max(1)), ..scope }
 }
 
-/// Runs a branch. If its failure is collected, that is its value.
+/// Runs a branch. With `on_error: collect`, a failure becomes the value `{"error": ...}`.
 pub(super) async fn branch(branch: &Branch, scope: Scope<'_>, path: Path) -> Result<Option<Data>, Stop> {
     let Some(digest) = branch.collected else { return step::step(&branch.step, scope, path).await };
     Box::pin(async move {

@@ -1,4 +1,4 @@
-//! `forEach`.
+//! Runs `forEach`: gets or splits the list, and runs the node on each item, concurrently unless it has a `state`.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::flow::Segment;
 pub(super) async fn run(for_each: &ForEach, scope: Scope<'_>) -> NodeResult {
     let list = items(&for_each.items, scope).await?;
     let count = list.as_array().map_or(0, Vec::len);
-    // The item replaces the list that it came from.
+    // Remove the list from the context, so that each prompt holds only its own item. With `over`, remove everything.
     let kept = scope
         .entries()
         .into_iter()
@@ -71,7 +71,7 @@ async fn items(items: &Items, scope: Scope<'_>) -> NodeResult {
     }
 }
 
-/// An array, or the JSON text of one, fenced or not. A bracket amid prose is no list.
+/// Reads `value` as a list: an array, or JSON text of one, in a code fence or not. Brackets in prose do not count.
 fn as_list(value: &Data) -> Option<Data> {
     let Some(text) = value.as_str() else { return value.is_array().then(|| value.clone()) };
     let fenced = || {

@@ -1,4 +1,4 @@
-//! Function calls.
+//! Runs function nodes: evaluates the argument, and has the host make the call.
 
 use serde_json::json;
 
@@ -56,7 +56,8 @@ pub(super) async fn invoke(callee: &Callee, argument: &Data, scope: Scope<'_>) -
     scope.run.host.call(Invocation { path: scope.path, callee, argument, is_approved, timers }).await
 }
 
-/// A vector for a text, or a list of them for several. It is a model call, so that budgets and the cache cover it.
+/// Runs the `embed` built-in, which yields one vector for each text. It is a model call, so that budgets and the cache
+/// cover it.
 async fn embed(Embed { input, model }: Embed, scope: Scope<'_>) -> NodeResult {
     if input.is_empty() {
         return Ok(json!([]).into());

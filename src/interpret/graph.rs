@@ -1,4 +1,4 @@
-//! `graph`: from node to node, over a shared state and a shared conversation.
+//! Runs `graph`: a state machine whose nodes share a state and a conversation, and choose the next node.
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
@@ -12,7 +12,7 @@ use crate::data::{Data, from_json_or_text};
 use crate::flow::Segment;
 use crate::model::{Message, Opaque, Role, ToolSpec};
 
-/// What a model agent needs to take its turn, and where it leaves what it said.
+/// A model agent's turn in a graph: its history and hand-off tools, and a slot for its result.
 pub(super) struct Turn<'a> {
     pub history: &'a GraphHistory,
     pub speaker: &'a str,
@@ -21,21 +21,22 @@ pub(super) struct Turn<'a> {
 }
 
 pub(super) struct AgentTurn {
-    /// What it was told.
+    /// The user message that the agent was sent.
     pub message: Message,
     pub tools: Vec<ToolUse>,
-    /// Its words, if it had any: in the history, as they were after approval and postprocessors.
+    /// The agent's reply, if it had any text. The history holds it as it was after approval and postprocessors.
     pub said: Option<Data>,
-    /// The reasoning behind its words, which DeepSeek needs back.
+    /// The reasoning behind the reply, which DeepSeek requires in later requests.
     pub opaque: Option<Opaque>,
-    /// The hand-off that it chose, if any.
+    /// The hand-off that the agent chose, if any.
     pub action: Option<String>,
-    /// The context that `message` holds.
+    /// The context values in `message`, so that later turns do not repeat them.
     pub seen: Vec<Data>,
 }
 
 impl AgentTurn {
-    /// The turn as its node's wrappers left it. A hand-off with no words is shown as its action, which may be edited.
+    /// Updates the turn with the node's `value` after its wrappers. The value of a hand-off without text is its action,
+    /// so an edit of that value changes the action.
     fn wrapped(self, value: Option<&Data>, handoffs: &[(ToolSpec, String)]) -> Self {
         let edited =
             handoffs.iter().find(|(_, action)| self.said.is_none() && value.is_some_and(|value| **value == *action));
@@ -59,8 +60,8 @@ impl GraphHistory {
             .any(|seen| seen.is(value))
     }
 
-    /// The conversation as `listener` hears it, ending with `next`. Only its own words are an assistant's,
-    /// and tools are retold as text, since it may not have the same ones.
+    /// The history as messages for the agent `listener`, ending with `next`. Only its own replies get the assistant
+    /// role. Tool calls become plain text, because it may not have the same tools.
     pub fn messages_for(&self, listener: &str, next: &Message) -> Vec<Message> {
         let mut messages = Vec::new();
         for (speaker, agent_turn) in &self.0 {
@@ -144,14 +145,14 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> NodeResult {
     Ok(previous.unwrap_or_else(|| scope.previous.clone()))
 }
 
-/// Whether a model's structured reply is a decision, and not just its last word.
+/// Whether a model's structured reply chooses an action, rather than being a final answer with an `action` field.
 fn names_action(choice: &Choice, reply: &Data) -> bool {
     let holds_no_more = |fields: &Map<_, _>| fields.keys().all(|key| ["action", "state", "output"].contains(&&**key));
     let is_meant = |action| choice.actions.contains_key(action) || reply.as_object().is_some_and(holds_no_more);
     reply["action"].as_str().is_some_and(is_meant)
 }
 
-/// Where the action in `value` leads, and the output beside it. Its `state` is written.
+/// Applies the decision in `value`: writes its `state`, and returns the next node and its `output`.
 fn follow(choice: &Choice, value: &Data, name: &str, scope: Scope<'_>) -> Result<(Option<usize>, Option<Data>), Stop> {
     let decision = value
         .as_str()

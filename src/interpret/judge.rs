@@ -1,4 +1,5 @@
-//! What the patterns ask a model, and how its verdicts are read.
+//! Builds the prompts that use a model as a judge (`oneOf`, `optimize`, `bestOf`) or to split a list (`forEach`), and
+//! parses the replies.
 
 use serde_json::{Value, json};
 
@@ -16,7 +17,7 @@ pub(super) struct Verdict<T> {
     pub reason: String,
 }
 
-/// Which of `conditions` holds of the context, if any.
+/// Asks the model which of `conditions` is true of the context, if any.
 pub(super) async fn condition(
     conditions: &[&Template],
     model: &str,
@@ -24,7 +25,7 @@ pub(super) async fn condition(
 ) -> Result<Verdict<Option<usize>>, Stop> {
     let lines = conditions.iter().enumerate().map(|(index, text)| Ok(format!("{index}. {}", scope.render(text)?)));
     let listed = tagged("conditions", None, &lines.collect::<Result<Vec<_>, Stop>>()?.join("\n"));
-    // One condition that reads a value must not hide it from the others.
+    // A value that a condition reads is left out of the context only if no other condition could need it.
     let read_by_all = conditions.first().filter(|_| conditions.len() == 1).copied();
     let task = "Decide which one of the conditions is true. Give its number as the index, or -1 if none is.";
     let prompt = prompt::with_context(scope, read_by_all, [listed]);
@@ -34,7 +35,7 @@ pub(super) async fn condition(
     .await
 }
 
-/// Whether `attempt` meets `criteria`.
+/// Asks the model whether `attempt` meets `criteria`.
 pub(super) async fn pass(
     criteria: &Template,
     attempt: &Data,
@@ -48,7 +49,7 @@ pub(super) async fn pass(
     consult(task, prompt::with_context(scope, Some(criteria), parts), schema, model, scope, read_pass).await
 }
 
-/// Which of `candidates` best meets `criteria`.
+/// Asks the model which of `candidates` best meets `criteria`.
 pub(super) async fn best(
     criteria: &Template,
     candidates: &[Data],
@@ -68,7 +69,7 @@ pub(super) async fn best(
     Ok(verdict.await?.decision.unwrap_or(0))
 }
 
-/// `previous` as a list of items that fit the description or the schema.
+/// Asks the model to split `previous` into items that fit the description or the schema.
 pub(super) async fn split(
     description: Option<&str>,
     item: Option<&Schema>,
@@ -95,7 +96,7 @@ pub(super) async fn split(
     Conversation::structured(model, task, prompt, schema).conclude(scope.at(&path), |text| find_json(text, read)).await
 }
 
-/// The verdict of a flow that gets `subject` as `previous`.
+/// Runs a `judge` flow with `subject` as `previous`, and parses its verdict with `read`.
 pub(super) async fn by_flow<T>(
     flow: &Step,
     subject: &Data,
@@ -114,7 +115,7 @@ pub(super) fn read_pass(reply: Value) -> Result<Verdict<bool>, String> {
     Ok(Verdict { decision, reason: reason(&reply) })
 }
 
-/// An index from `least` to below `count`, where -1 is none.
+/// Parses a verdict's `index`, which must be in `least..count`. An index of -1 means that none was chosen.
 pub(super) fn read_index(reply: Value, least: i64, count: usize) -> Result<Verdict<Option<usize>>, String> {
     let index =
         reply["index"].as_f64().filter(|index| index.fract() == 0.0 && (least as f64..count as f64).contains(index));

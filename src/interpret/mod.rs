@@ -1,4 +1,4 @@
-//! Runs a checked flow. It is deterministic: all that it needs from the world is an effect of a [`Host`].
+//! Runs a checked flow. The interpreter is deterministic: it does all I/O and waiting through a [`Host`].
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod agent;
@@ -48,9 +48,10 @@ use scope::Scope;
 
 type NodeResult = Result<Data, Stop>;
 
-/// One future an arm, each boxed, so that a deep flow's futures and stack frames stay small.
+/// Dispatches on the kind of node. Each arm's future is boxed, so that a deep flow's futures and stack frames stay
+/// small.
 fn node<'a>(node: &'a Node, scope: Scope<'a>) -> BoxFuture<'a, NodeResult> {
-    // A graph's conversation reaches its own nodes through their wrappers, and nothing nested in them.
+    // A graph's conversation (`turn`) passes through wrappers and roles, but not into the children of other nodes.
     let inside = Scope { turn: None, ..scope };
     match node {
         Node::Agent(agent) => Box::pin(agent::run(agent, scope)),

@@ -1,4 +1,4 @@
-//! `oneOf`.
+//! Runs `oneOf`: picks a branch by an `if` expression, else by a model's choice among `when` texts, else the default.
 
 use super::scope::Scope;
 use super::{FailureKind, NodeResult, Stop, judge, step};

@@ -1,4 +1,4 @@
-//! `optimize`.
+//! Runs `optimize`: repeats a node with feedback until an attempt passes its judge.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! `plan`: a model writes a flow, and the checker's messages go back to it until the flow is valid.
+//! Runs `plan`: a model writes a flow, the checker's errors are sent back for repair, and the valid flow is run.
 
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ pub(super) async fn run(plan: &Plan, scope: Scope<'_>) -> NodeResult {
     if !plan.is_run {
         return Ok(written.into());
     }
-    // Its slots are numbered from nothing again.
+    // The generated flow numbers its slots from 0, so it must not see the outer frames.
     let frames = Chain { head: Frame::default(), tail: None };
     step::value_of(&flow, Scope { frames: &frames, ..scope }, scope.path.field("flow")).await
 }

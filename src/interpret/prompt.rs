@@ -1,4 +1,4 @@
-//! How context and feedback are put to a model.
+//! Builds the text of prompts: context values in tags, feedback on failed attempts, and the required JSON Schema.
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::expression::{Template, Variable};
 
 pub(super) fn tagged(tag: &str, attribute: Option<(&str, &str)>, text: &str) -> String {
     let attribute = attribute.map(|(key, value)| format!(" {key}={}", Value::from(value))).unwrap_or_default();
-    // The text cannot end its own tag.
+    // Escape the closing tag, so that untrusted text cannot break out of the element.
     let closing = format!("</{tag}>");
     format!("<{tag}{attribute}>\n{}\n{closing}", text.replace(&closing, &format!("<\\/{tag}>")))
 }
@@ -23,14 +23,14 @@ pub(super) fn read_by(template: Option<&Template>, scope: Scope<'_>) -> Vec<Data
     values.collect()
 }
 
-/// The context, less the values that `template` reads from.
+/// The context without the values that `template` reads, so that the prompt does not hold them twice.
 pub(super) fn unread<'a>(template: Option<&Template>, scope: Scope<'a>) -> Vec<&'a ContextEntry> {
     let (mut entries, read) = (scope.entries(), read_by(template, scope));
     entries.retain(|entry| !read.iter().any(|value| entry.is_part_of(value)));
     entries
 }
 
-/// `entries`, and then `parts`, as one message.
+/// Joins the context `entries` and then `parts` into one message.
 pub(super) fn message(entries: &[&ContextEntry], parts: impl IntoIterator<Item = String>) -> String {
     let context = entries
         .iter()
@@ -46,7 +46,8 @@ pub(super) fn with_context(
     message(&unread(template, scope), parts)
 }
 
-/// The last attempt and why it failed, for each loop around, less what `instruction` shows by itself.
+/// For each enclosing `optimize` or `approve`, a text with the last attempt and why it failed. Fields that
+/// `instruction` already reads are left out.
 pub(super) fn feedback(instruction: Option<&Template>, scope: Scope<'_>) -> Vec<String> {
     let reads = |field: &str| {
         let mut variables = instruction.into_iter().flat_map(Template::variables);

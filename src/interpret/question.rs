@@ -1,4 +1,4 @@
-//! Questions to a person, and their answers.
+//! Defines the human-in-the-loop questions that a run can ask, and validates their answers.
 
 use std::sync::Arc;
 
@@ -13,13 +13,13 @@ use crate::flow::Path;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
-    /// Stable across resumes, and belongs to this value at this place.
+    /// An id derived from the question's path and value, so that it is the same after a resume.
     pub id: String,
-    /// What is asked.
+    /// The kind of decision that is needed.
     pub kind: QuestionKind,
     /// The node's name or agent, or the function's name.
     pub subject: String,
-    /// Where it is in the run.
+    /// The path of the question in the run.
     pub path: String,
     /// What to show: the value, the function's argument, or the text of an `ask`.
     pub value: Data,
@@ -46,18 +46,18 @@ pub enum QuestionKind {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
-    /// Yes.
+    /// Approves the value or the call as it is.
     Approve,
-    /// No, and why.
+    /// Rejects it, with feedback.
     Reject(String),
-    /// Use this.
+    /// Gives a value: an edit, the answer to an `ask`, or the result of an interrupted function.
     Value(Value),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Answered {
     pub answer: Answer,
-    /// Whether a setting gave it, and nobody looked.
+    /// Whether an approve-all setting gave the answer, rather than a person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_automatic: bool,
 }
@@ -73,7 +73,7 @@ impl Question {
         Digest::of(subject).to_string()[..16].into()
     }
 
-    /// The answer that typing `text` gives: JSON where the question is about JSON, or else the text.
+    /// Parses typed `text` into an answer: as JSON if the question is about a JSON value, and as text otherwise.
     pub fn typed(&self, text: &str) -> Result<Answer, String> {
         let is_edit_of_json =
             matches!(self.kind, QuestionKind::Approval | QuestionKind::Call) && !self.value.is_string();
@@ -102,7 +102,7 @@ impl Question {
         }
     }
 
-    /// Says why `answer` does not settle this question.
+    /// Checks that `answer` is valid for this question. The error says why it is not.
     pub(crate) fn admits(&self, answer: &Answer) -> Result<(), String> {
         match (answer, self.compiled()?) {
             (Answer::Approve, _) if self.kind == QuestionKind::Ask => {

@@ -1,4 +1,5 @@
-//! Handling failures. A handled failure is history: a resumed run takes it without entering the node again.
+//! Runs `retry` and `fallback`, and catches failures for every other handler. A handled failure is journalled, so a
+//! resumed run takes it from the journal without entering the failed node again.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::flow::{Path, Segment};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
-/// Watches one try of something. What a failed try wrote to the state, or said in a graph, is dropped.
+/// Isolates one try of a node. If the try fails, its state writes and its turn in a graph are discarded.
 pub(super) struct FailureScope<'a> {
     outer: Scope<'a>,
     path: Path,
@@ -25,7 +26,7 @@ pub(super) struct FailureScope<'a> {
 pub(super) struct Caught {
     handled: Handled,
     path: Path,
-    /// What to remember it by, unless it is history already.
+    /// The digest to journal the failure under, or `None` if the failure was read from the journal.
     digest: Option<Digest>,
 }
 
@@ -82,12 +83,12 @@ impl Caught {
         &self.handled.failure.message
     }
 
-    /// Makes it history, and gives it to its handler.
+    /// Journals the failure as handled, and returns it for the handler.
     pub fn handle(self, scope: Scope<'_>) -> Result<Failure, Stop> {
         self.remember(scope).map(|()| self.handled.failure)
     }
 
-    /// Makes it history before it is known whether it will be handled.
+    /// Journals the failure before it is known whether it will be handled. `forget` undoes this.
     pub fn remember(&self, scope: Scope<'_>) -> Result<(), Stop> {
         self.digest.map_or(Ok(()), |digest| scope.run.host.remember(&self.path, digest, &self.handled))
     }
@@ -96,7 +97,7 @@ impl Caught {
         scope.run.host.forget(&self.path)
     }
 
-    /// Lets it go on up, so that a resumed run tries again.
+    /// Returns the failure without journalling it, so that a resumed run tries the node again.
     pub fn unhandled(self) -> Failure {
         self.handled.failure
     }

@@ -1,4 +1,4 @@
-//! Why a reply that arrived could not be a node's value.
+//! Defines the errors for a model's reply that arrived but cannot be used as the node's value.
 
 use crate::data::text::excerpt;
 

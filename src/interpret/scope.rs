@@ -1,4 +1,5 @@
-//! What a node sees. Each part is borrowed from the future of the node that made it, so entering a node copies nothing.
+//! Defines `Scope`: the variables, context, budgets and timeouts that apply to a node. Each part is borrowed from the
+//! future of the enclosing node, so entering a node copies no values.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -47,7 +48,7 @@ pub(super) struct Chain<'a, T> {
     pub tail: Option<&'a Chain<'a, T>>,
 }
 
-/// From the innermost out.
+/// Iterates over a chain from the innermost link outwards.
 pub(super) fn links<'a, T>(chain: Option<&'a Chain<'a, T>>) -> impl Iterator<Item = &'a T> + Clone {
     std::iter::successors(chain, |link| link.tail).map(|link| &link.head)
 }
@@ -63,7 +64,7 @@ pub(super) struct Scope<'a> {
     pub caller: Option<&'a Scope<'a>>,
     pub previous: &'a Data,
     pub context: Option<&'a Chain<'a, &'a [ContextEntry]>>,
-    /// The named nodes' values. Whatever runs one node several times at once gives each a frame.
+    /// The values of named nodes. Concurrent executions of one node, as in `forEach`, each get their own frame.
     pub frames: &'a Chain<'a, Frame>,
     pub meters: &'a Chain<'a, Meter>,
     pub item: Option<&'a (Data, usize)>,
@@ -72,12 +73,12 @@ pub(super) struct Scope<'a> {
     pub error: Option<&'a Data>,
     pub state: Option<&'a State>,
     pub caps: Option<&'a Chain<'a, Cap>>,
-    /// Pauses the enclosing timeouts.
+    /// The channels through which the enclosing timeouts are paused.
     pub timers: Option<&'a Chain<'a, UnboundedSender<Activity>>>,
     pub turn: Option<&'a Turn<'a>>,
     /// The argument that a person has approved for the function inside.
     pub confirmed: Option<&'a Data>,
-    /// About how many nodes run beside this one.
+    /// About how many nodes run concurrently, counting this one.
     pub width: usize,
 }
 
@@ -86,7 +87,7 @@ pub(super) struct Scope<'a> {
 pub(super) struct ContextEntry {
     pub value: Data,
     pub name: Option<String>,
-    /// The `previous` that it is a field of, in a dag.
+    /// In a dag, the `previous` object of which this value is one field.
     pub whole: Option<Data>,
 }
 
@@ -105,7 +106,7 @@ impl ContextEntry {
 pub(super) type Frame = Mutex<BTreeMap<Slot, Data>>;
 pub(super) type Meter = Mutex<Tally>;
 
-/// What has happened beneath a step so far.
+/// The usage, tool calls and answers inside a step so far.
 #[derive(Default)]
 pub(super) struct Tally {
     pub usage: Usage,
@@ -119,7 +120,7 @@ pub(super) struct Attempt {
     /// `{number, value, reason}`; the number is 0 before the first.
     pub record: Data,
     pub was_judged_by_person: bool,
-    /// Whether agents are told to do better. A judge is not.
+    /// Whether prompts include this attempt as feedback. It is false for a judge's prompt.
     pub is_feedback: bool,
 }
 
@@ -146,7 +147,7 @@ impl<'a> Scope<'a> {
             Variable::Item => self.item.map(|(item, _)| item.clone()),
             Variable::Index => self.item.map(|(_, index)| json!(index).into()),
             Variable::Attempt(_) => {
-                // The innermost loop that has come round, as a rejection does around a first attempt.
+                // Prefer the innermost loop that has a failed attempt, such as an `approve` around a fresh `optimize`.
                 let mut records = links(self.attempts).map(|attempt| &attempt.record);
                 records.clone().find(|record| record["number"] != 0).or(records.next()).cloned()
             }
@@ -214,7 +215,7 @@ impl<'a> Scope<'a> {
         entries
     }
 
-    /// Changes the tally of this step and of all around it.
+    /// Applies `change` to the tally of this step and of every enclosing step.
     pub fn tally(&self, change: impl Fn(&mut Tally)) {
         links(Some(self.meters)).for_each(|meter| change(&mut meter.lock()));
     }

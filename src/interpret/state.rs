@@ -1,4 +1,4 @@
-//! The shared state of a graph or a fold.
+//! Holds the `state` that the nodes of a `graph`, or the items of a `forEach`, share.
 //!
 //! Concurrent branches each write a fork, and forks are merged in written order, so timing cannot change the result.
 
@@ -16,7 +16,7 @@ pub(super) struct State(Mutex<Contents>);
 
 #[derive(Default)]
 struct Contents {
-    /// As at the last read. Forks share it, so one that writes and never reads again copies nothing.
+    /// The state as of the last read. Forks share it, so a fork that only writes never copies it.
     fields: Arc<Value>,
     unread: IndexMap<String, Data>,
     /// The keys that were written since the fork.
@@ -25,7 +25,7 @@ struct Contents {
     versions: BTreeMap<String, u64>,
 }
 
-/// All that is kept of a fork that has ended: each key that it wrote, with its version and value.
+/// The writes of a finished fork: each key that it wrote, with its version and value.
 #[derive(Default)]
 pub(super) struct Writes(Vec<(String, u64, Data)>);
 
@@ -85,7 +85,7 @@ impl Writes {
         Self(fork.written.iter().map(|key| (key.clone(), fork.version(key), value(key))).collect())
     }
 
-    /// Writes each to `state`, unless that has a value that came of more writes.
+    /// Applies the writes to `state`, except to keys that have a higher version there.
     pub fn merge_into(&self, state: Option<&State>) {
         let Some(mut state) = state.map(|state| state.0.lock()) else { return };
         for (key, version, value) in &self.0 {

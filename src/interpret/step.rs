@@ -1,4 +1,5 @@
-//! A run, its steps, and sequences of them. Here a failure gets its place, and a value its name.
+//! Starts a run, and runs steps and sequences. A step emits events, stores its value for `steps.NAME`, and attaches its
+//! location to a failure.
 
 use std::future::poll_fn;
 use std::sync::atomic::Ordering;
@@ -14,7 +15,7 @@ use crate::data::Data;
 use crate::flow::Path;
 use crate::limits::with_stack;
 
-/// A run with no effects would otherwise keep its thread from timers and cancellation.
+/// How often to yield to the executor. A run with no effects would otherwise block timers and cancellation.
 const STEPS_BETWEEN_YIELDS: usize = 512;
 
 /// Runs `flow` on `input`, within `caps`.
@@ -96,19 +97,19 @@ pub(super) async fn step(step: &tree::Step, scope: Scope<'_>, path: Path) -> Res
     result.map(Some)
 }
 
-/// As [`step`], with null for a skip.
+/// Like [`step`], but a skipped step yields null.
 pub(super) async fn value_of(child: &tree::Step, scope: Scope<'_>, path: Path) -> NodeResult {
     Ok(step(child, scope, path).await?.unwrap_or_else(Data::null))
 }
 
-/// Makes `value` that of `steps.NAME`.
+/// Stores `value` so that later nodes can read it as `steps.NAME`.
 pub(super) fn keep(step: &tree::Step, value: &Data, scope: Scope<'_>) {
     if let Some(slot) = step.slot {
         scope.frames.head.lock().insert(slot, value.clone());
     }
 }
 
-/// Reports a skip, and forgets what an earlier try left under the step's names.
+/// Reports a skipped step, and clears the values that an earlier try stored for it and the named nodes inside it.
 pub(super) fn skip(step: &tree::Step, scope: Scope<'_>, path: Path) {
     let mut frame = scope.frames.head.lock();
     frame.extract_if(step.inner_slots.clone(), |_, _| true).for_each(drop);

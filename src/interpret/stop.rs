@@ -1,4 +1,4 @@
-//! The four ways in which a node stops without a value.
+//! Defines how a node stops without a value (failed, parked, over budget or fatal), and the `Failure` type.
 
 use std::error::Error;
 use std::fmt;
@@ -10,32 +10,32 @@ use super::{Question, StepId};
 use crate::registry::BoxError;
 use crate::source::{Diagnostic, Place};
 
-/// `retry`, `fallback`, `collect`, `bestOf` and the tool loop catch only [`Stop::Failed`].
+/// Why a node has no value. `retry`, `fallback`, `collect`, `bestOf` and the tool loop catch only [`Stop::Failed`].
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stop {
     Failed(Failure),
-    /// Nothing more can happen here until these are answered.
+    /// The node is suspended until a person answers these questions.
     Parked(Vec<Question>),
-    /// It becomes a failure on leaving the node that owns the cap of this id.
+    /// The budget with this id ran out. It becomes an ordinary failure at the node that has that budget.
     OverBudget(String, Failure),
     /// The run cannot go on: it was cancelled, its journal failed, or its recording lacks a request.
     Fatal(Failure),
-    /// No stop of the run: a false `if`, on its way out through the wrappers of its step.
+    /// An `if` was false. This is no error: it passes up through the wrappers, and ends at the step.
     Skipped,
 }
 
-/// Why a node failed, and which.
+/// Why a node failed, and which node it was.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Failure {
     /// What kind of thing went wrong.
     pub kind: FailureKind,
     /// The cause. This is the `error` that a `fallback` sees.
     pub message: String,
-    /// The innermost node that it stopped.
+    /// The innermost step that failed.
     #[serde(skip)]
     pub step: Option<StepId>,
-    /// Boxed twice, so that a `Failure` grows by one word.
+    /// The underlying error. It is boxed twice, so that it adds only one word to a `Failure`.
     #[serde(skip)]
     source: Option<Arc<BoxError>>,
 }
@@ -45,9 +45,9 @@ pub struct Failure {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// A model call failed, or its reply was no result.
+    /// A model call failed, or its reply was unusable.
     Model,
-    /// A provider refused the key, the account is spent, or the model does not exist. Nothing handles it.
+    /// A provider refused the key, the account has no credit, or the model does not exist. No handler catches it.
     Account,
     /// A function or a custom agent failed.
     Function,
@@ -57,9 +57,9 @@ pub enum FailureKind {
     Exhausted,
     /// A `timeout` ran out.
     Timeout,
-    /// A person said no.
+    /// A person rejected a call or declined to answer.
     Rejected,
-    /// A person chose not to run an interrupted function again, so no `retry` does.
+    /// A person chose not to rerun an interrupted function. `retry` does not rerun it either.
     Abandoned,
     /// The next call does not fit in a budget.
     Budget,
@@ -81,7 +81,7 @@ impl FailureKind {
     }
 }
 
-/// An expression's or a value's complaint.
+/// A plain error message, as from an expression, becomes a [`FailureKind::Data`] failure.
 impl From<String> for Stop {
     fn from(message: String) -> Self {
         FailureKind::Data.stop(message)
@@ -121,7 +121,7 @@ impl Failure {
         FailureKind::Cancelled.failure("the run was cancelled")
     }
 
-    /// With an excerpt of the file.
+    /// The failure as a diagnostic, which shows an excerpt of the flow file.
     pub(crate) fn diagnostic(&self) -> Diagnostic {
         let Some(step) = &self.step else { return Diagnostic::error(&self.message) };
         let place =

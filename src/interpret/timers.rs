@@ -1,4 +1,5 @@
-//! Tells the timeouts around a node what it is doing. Waiting for a person, a rate limit or a budget does not count.
+//! Reports a node's activity to the enclosing timeouts, so that they pause while it waits for a person, a rate limit or
+//! a budget.
 
 use std::ops::AddAssign;
 
@@ -6,19 +7,20 @@ use futures::channel::mpsc::UnboundedSender;
 
 use super::scope::{Chain, links};
 
-/// What is under way beneath a timeout, or a change to that.
+/// Counts of what is in progress under a timeout, or a change to those counts.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Activity {
     /// Open questions.
     questions: i64,
     /// Model and function calls, queued or not.
     calls: i64,
-    /// Those of the calls that wait for the rate limiter or for room in a budget.
+    /// How many of `calls` are waiting for the rate limiter or for a budget reservation.
     queued: i64,
 }
 
 impl Activity {
-    /// A queued call stops the clock only while no other is working, or one that hangs could never time out.
+    /// Whether the timeout should pause. Queued calls pause it only while no call is running, because otherwise a call
+    /// that hangs could never time out.
     pub fn is_only_waiting(self) -> bool {
         self.questions > 0 || self.queued > 0 && self.queued >= self.calls
     }
@@ -32,25 +34,25 @@ impl AddAssign for Activity {
     }
 }
 
-/// The clocks of the timeouts around a node.
+/// The channels to the timeouts that enclose a node.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Timers<'a>(pub(super) Option<&'a Chain<'a, UnboundedSender<Activity>>>);
 
-/// Counts as under way until it is dropped.
+/// A guard that counts an activity as in progress until it is dropped.
 pub(crate) struct Ongoing<'a>(Timers<'a>, fn(i64) -> Activity);
 
 impl<'a> Timers<'a> {
-    /// A question to a person.
+    /// Marks a question to a person as open.
     pub fn pause(self) -> Ongoing<'a> {
         self.begin(|questions| Activity { questions, ..Activity::default() })
     }
 
-    /// A call of a model or a function.
+    /// Marks a model or function call as in progress.
     pub fn work(self) -> Ongoing<'a> {
         self.begin(|calls| Activity { calls, ..Activity::default() })
     }
 
-    /// A call's wait in one of our queues.
+    /// Marks a call as waiting for the rate limiter or a budget.
     pub fn queue(self) -> Ongoing<'a> {
         self.begin(|queued| Activity { queued, ..Activity::default() })
     }
@@ -61,7 +63,7 @@ impl<'a> Timers<'a> {
     }
 
     fn send(self, change: Activity) {
-        // A timer that is gone needs no word.
+        // Sending fails only if the timeout has already ended, which is harmless.
         links(self.0).for_each(|timer| _ = timer.unbounded_send(change));
     }
 }

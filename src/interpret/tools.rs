@@ -1,4 +1,4 @@
-//! Tools: which an agent has, and the answers to a reply's calls.
+//! Resolves an agent's tools, including those of MCP servers, and executes the tool calls in a model's reply.
 
 use std::sync::Arc;
 
@@ -41,7 +41,7 @@ pub(super) async fn list_servers(needs: &[ServerNeed], root: &Path, host: &dyn H
         }
         let tools = listed.into_iter().map(|spec| {
             let callee = Callee::mcp_tool(server, &spec.name);
-            // The server checks the arguments too, so a schema that does not compile costs nothing.
+            // The server validates the arguments too, so a schema that does not compile can be ignored.
             Tool {
                 parameters: Schema::compile(&spec.parameters).ok(),
                 spec: ToolSpec { name: Tool::wire_name(&callee.name), ..spec },
@@ -53,7 +53,7 @@ pub(super) async fn list_servers(needs: &[ServerNeed], root: &Path, host: &dyn H
     .await
 }
 
-/// The tools that an agent's `tools` stand for.
+/// Expands an agent's `tools` into single tools, using the lists that the MCP servers gave.
 pub(super) fn resolve(entries: &[Tools], run: &RunContext<'_>) -> Result<Vec<Tool>, Stop> {
     let mut tools = Vec::new();
     for entry in entries {
@@ -83,7 +83,7 @@ pub(super) fn resolve(entries: &[Tools], run: &RunContext<'_>) -> Result<Vec<Too
     Ok(tools)
 }
 
-/// Makes the calls at once, and gives a message for each. A failure is that call's answer.
+/// Runs the tool calls concurrently, and returns a message for each. A failure goes to the model as the result.
 pub(super) async fn answer(calls: &[&ToolCall], tools: &[Tool], scope: Scope<'_>) -> Result<Vec<Message>, Stop> {
     let uses = fan_out::all(calls.len(), calls.len(), |index| async move {
         let (call, path) = (calls[index], scope.path.join(Segment::Each("tool", index)));

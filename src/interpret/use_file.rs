@@ -1,4 +1,4 @@
-//! `use`, and the flows that are bound to its roles.
+//! Runs `use` nodes, and the flows that a caller bound to the used flow's roles.
 
 use super::scope::{Chain, ContextEntry, Scope};
 use super::state::State;
@@ -14,7 +14,7 @@ pub(super) async fn run(used: &Use, scope: Scope<'_>) -> NodeResult {
     step::value_of(&used.body, inside, scope.path.field("flow")).await
 }
 
-/// Runs `inner` with the input checked and its defaults filled in, wherever the input stood.
+/// Runs `inner` with the input validated and its defaults filled in, also where it is `previous` or in the context.
 pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'_>) -> NodeResult {
     let given = scope.input;
     let complete =
@@ -26,7 +26,8 @@ pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'
         .await
 }
 
-/// A name means what it does where the role's flow was written, or failing that what it does here.
+/// Runs the flow that is bound to a role. It sees `input`, `item` and `error` as they are where it was written, and the
+/// used flow's `item` if there is none there.
 pub(super) async fn role(role: &Role, scope: Scope<'_>) -> NodeResult {
     let written = std::iter::successors(Some(&scope), |scope| scope.caller).nth(role.uses_out).unwrap_or(&scope);
     let copy = written.state.filter(|_| role.is_state_hidden).map(State::fork);

@@ -1,4 +1,4 @@
-//! The wrappers that handle no failure and ask nobody.
+//! Runs the simple wrappers: `context`, `timeout`, `postprocess`, `set`, `budget` and `if`.
 
 use std::time::Duration;
 
@@ -56,7 +56,7 @@ pub(super) async fn set(inner: &Node, values: &JsonTemplate, scope: Scope<'_>) -
 }
 
 pub(super) async fn budget(inner: &Node, budget: Budget, scope: Scope<'_>) -> NodeResult {
-    // A used document and its root node have one path, and may each have a budget.
+    // A used document and its root node share a path and may each have a budget, so the id includes the depth.
     let id = format!("{}#{}", scope.path, links(scope.caps).count());
     let caps = Chain { head: Cap { id, budget, width: scope.width }, tail: scope.caps };
     node(inner, Scope { caps: Some(&caps), ..scope }).await.map_err(|stop| match stop {
