@@ -1,10 +1,10 @@
-//! Earlier results, for a run of a flow whose nodes may have moved since.
+//! Looks up the results of an earlier run by request, so that they are found even if the flow's nodes have moved.
 
 use std::collections::{HashMap, VecDeque};
 
 use crate::data::Digest;
 
-/// Each is taken once, so that two equal requests stay two samples.
+/// Each result can be taken only once, so that two equal requests get two different samples.
 pub(super) struct EarlierResults<T> {
     results: HashMap<(Digest, String), T>,
     /// The paths of each key, in order. Some may have been taken.

@@ -1,4 +1,5 @@
-//! The host that stores each result before anything can depend on it, and gives a resumed run the stored ones.
+//! The host that checkpoints a run: it journals each result before the flow uses it, and gives a resumed run the stored
+//! results.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -91,7 +92,8 @@ impl Journalled<'_> {
         result
     }
 
-    /// Asks what to do about a function that may or may not have had its effect. `None` is to run it again.
+    /// Asks a person about a function that was interrupted, and may or may not have had its side effect. Returns the
+    /// result that they give, or `None` to run it again.
     async fn after_interruption(
         &self,
         Invocation { path, callee, argument, timers, .. }: Invocation<'_>,
@@ -147,7 +149,8 @@ impl Host for Journalled<'_> {
         stored
             .filter(|(known, _)| *known == digest())
             .map(|(_, handled)| handled.clone())
-            // What a replay recalls is counted, and so is not to be recalled from there again.
+            // A replay counts the usage of a failure that it recalls. Journal it, so that a resume does not count it
+            // twice.
             .or_else(|| self.inner.recall(path, digest).inspect(|handled| _ = self.remember(path, digest(), handled)))
     }
 

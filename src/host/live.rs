@@ -23,18 +23,18 @@ use crate::model::{Reply, Request, Route, Scripted, ScriptedModel, key_variables
 use crate::registry::{Callee, FunctionRuntime};
 use crate::source::Diagnostic;
 
-/// Answers a question, or with `None` leaves it waiting.
+/// A callback that answers a question, or returns `None` to park the run.
 pub(crate) type AskPerson = Arc<dyn Fn(Question) -> BoxFuture<'static, Option<Answer>> + Send + Sync>;
 
-/// Takes the place of models and functions in a test. Budgets and prices still apply, and a `retry` does not wait.
+/// Replaces models and functions in a test. Budgets and prices still apply, and a `retry` skips its backoff.
 pub(crate) trait Mock: Send + Sync {
     fn reply(&self, path: &str, request: &Request) -> Result<Scripted, Stop>;
 
-    /// `None` lets the function run.
+    /// The mocked result of a function call, or `None` to run the real function.
     fn result(&self, path: &str, callee: &Callee, argument: &Data) -> Option<Result<Data, Stop>>;
 }
 
-/// Who answers questions.
+/// How questions are answered: by approving all automatically, or by asking a person.
 #[derive(Clone, Default)]
 pub(crate) struct QuestionHandler {
     pub approve_all: bool,
@@ -44,7 +44,7 @@ pub(crate) struct QuestionHandler {
 pub(crate) struct Live<'a> {
     pub ledger: Ledger,
     pub observer: Option<Arc<dyn Observer>>,
-    /// Whether anyone wants replies piece by piece.
+    /// Whether replies are streamed to the observer.
     pub streams: bool,
     pub question_handler: QuestionHandler,
     pub cache: Option<Cache>,
@@ -54,7 +54,7 @@ pub(crate) struct Live<'a> {
     warned: Mutex<HashSet<String>>,
     pub reuse: Option<Reuse>,
     pub mock: Option<Arc<dyn Mock>>,
-    /// Beside a stand-in, functions run one at a time, so that their speed cannot change the outcome.
+    /// With a mock, real functions run one at a time, so that their timing cannot change a test's outcome.
     turns: tokio::sync::Mutex<()>,
     #[cfg(feature = "temporal")]
     pub remote_caller: Option<Arc<dyn super::remote_call::RemoteCaller>>,
@@ -88,7 +88,8 @@ impl<'a> Live<'a> {
         }
     }
 
-    /// What this machine lacks for the flow. `is_priced` says that a budget in dollars covers all of it.
+    /// Reports the keys, prices, programs and variables that the flow needs and this machine lacks. `is_priced` says
+    /// that a budget in dollars covers the whole flow.
     pub fn unmet_needs(&self, is_priced: bool) -> Vec<Diagnostic> {
         let models = self.flow.needs.models.iter().filter_map(|(name, need)| {
             let cause = match self.route(name) {
@@ -100,7 +101,7 @@ impl<'a> Live<'a> {
                 cause.split_once('\n').map_or((&*cause, None), |(message, help)| (message, Some(help.to_owned())));
             Some(Diagnostic { help, ..Diagnostic::error(message).at(need.place.clone()) })
         });
-        // A program that is missing from its path may be one that an earlier step builds.
+        // A program given by a path that does not exist yet is not reported, because an earlier step may build it.
         let programs = self.flow.needs.programs.iter().filter(|(program, need)| {
             self.mock.is_none() && !need.is_optional && (program.is_relative() || program.exists())
         });
@@ -127,7 +128,7 @@ impl<'a> Live<'a> {
         }
     }
 
-    /// Warns, unless this run already has in the same words.
+    /// Emits a warning, unless this run has already emitted the same text.
     pub(super) fn warn_once(&self, message: String) {
         if self.warned.lock().insert(message.clone()) {
             match &self.observer {
@@ -155,7 +156,7 @@ impl<'a> Live<'a> {
         Ok(route.through(ScriptedModel::new().on("", [reply])).into())
     }
 
-    /// Forgets a row that has ended.
+    /// Frees the budget accounts and sample numbers of a batch row that has ended.
     pub fn close(&self, row: usize) {
         self.ledger.close(row);
         self.samples.forget_row(row);

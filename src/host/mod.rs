@@ -33,14 +33,15 @@ use crate::flow::Path;
 use crate::interpret::{Chat, Invocation};
 use crate::model::Request;
 
-/// A request as JSON, and its key: the same for the same request, sample, item and attempt, wherever the node stands.
+/// Returns a request as JSON, and its key. The key covers the request and its sample, item and attempt numbers, but not
+/// the node's position, so it survives moving the node.
 fn keyed(request: &Request, path: &Path) -> (Box<RawValue>, Digest) {
     let request = serde_json::value::to_raw_value(request).expect("a request serialises");
     let key = Digest::of(&(Digest::of_bytes(request.get().as_bytes()), path.ordinals()));
     (request, key)
 }
 
-/// As [`keyed`], for a function call.
+/// The key of a function call, built like that of [`keyed`].
 fn key_of(invocation: Invocation<'_>) -> Digest {
     Digest::of(&(&invocation.callee.name, invocation.argument, invocation.path.ordinals()))
 }

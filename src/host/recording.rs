@@ -1,4 +1,4 @@
-//! Recordings: every effect of a run, in an order and a form that stay the same from run to run.
+//! Records every effect of a run to a file for replay. The order and format are stable, so that recordings diff well.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -20,21 +20,21 @@ use crate::model::{Reply, Request, Secrets};
 /// A change to the shape of a recording needs a new number and a migration.
 /// Format 2 only adds fields, each with a default, so format 1 is read as it is.
 const FORMAT: u64 = 2;
-/// Stands for a text of several lines, so that a diff shows which line changed.
+/// The key under which a multi-line text is written as a list of lines, so that a diff shows which line changed.
 const LINES: &str = "$lines";
 
 #[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Recording {
     format: u64,
-    /// So that a replay needs no setting.
+    /// The run's default models, so that a replay needs no model setting.
     #[serde(flatten)]
     pub models: crate::registry::ModelChoice,
     /// Whether the run or a row failed, and so may have cancelled effects that are not here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
     pub(super) effects: Vec<Recorded>,
-    /// By path, until it is written: one may yet be taken back.
+    /// Handled failures by path. They are kept apart until the file is written, because `forget` may remove one.
     #[serde(skip)]
     handled: BTreeMap<String, Effect>,
 }
@@ -78,7 +78,7 @@ pub(super) enum Effect {
 pub(super) enum RecordedResult<T> {
     Result(T),
     Failure(Failure),
-    /// With the cap's id.
+    /// The call did not fit in the budget with this id.
     OverBudget(String, Failure),
 }
 
@@ -121,7 +121,7 @@ impl Recording {
         }
     }
 
-    /// Replaces the file whole or not at all.
+    /// Writes the recording atomically, with secrets redacted.
     pub fn write(mut self, path: &std::path::Path, secrets: &Secrets) -> Result<(), String> {
         self.format = if self.models.is_format_1 { 1 } else { FORMAT };
         self.effects
@@ -138,7 +138,7 @@ impl Recording {
         store().map_err(|error| unwritable(path, error))
     }
 
-    /// Says before the run why it could not be written afterwards.
+    /// Checks before the run that the recording can be written, and that it would not overwrite another kind of file.
     pub fn check_writable(path: &std::path::Path) -> Result<(), String> {
         if path.metadata().is_ok_and(|found| found.len() > 0 || found.is_dir()) && Self::read(path).is_err() {
             return Err(format!("{} is not a recording, so it is not overwritten", path.display()));
@@ -157,7 +157,7 @@ fn unwritable(path: &std::path::Path, error: std::io::Error) -> String {
     format!("cannot write the recording {}: {error}", path.display())
 }
 
-/// Writes each text of several lines as a list of them. A key of the data that looks like the mark gains a `$`.
+/// Writes each multi-line text as `{"$lines": [...]}`. A data key that looks like `$lines` is escaped with another `$`.
 pub(super) fn in_lines(value: Value) -> Value {
     match value {
         Value::String(text) if text.contains('\n') => json!({ LINES: text.split('\n').collect::<Vec<_>>() }),
@@ -248,7 +248,8 @@ impl Host for Recorder<'_> {
     }
 
     fn recall(&self, path: &Path, digest: &dyn Fn() -> Digest) -> Option<Handled> {
-        // This one is never taken back, since the effects that led to it are not here.
+        // Add it directly, where `forget` cannot remove it: the effects that led to this failure are not in the
+        // recording.
         let add =
             |handled: &Handled| self.add(path, Some(Effect::Handled { digest: digest(), handled: handled.clone() }));
         self.inner.recall(path, digest).inspect(add)

@@ -1,4 +1,4 @@
-//! A model call whose budgets are kept in one process and whose request is sent by another.
+//! Splits a model call for Temporal: the workflow keeps the budgets, and an activity sends the request.
 
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,9 @@ use crate::flow::Path;
 use crate::interpret::{Chat, ReplyDisposition, Stop};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, Usage};
 
-/// Has [`Live::call_reserved`] called somewhere else.
+/// Runs [`Live::call_reserved`] remotely.
 pub(crate) trait RemoteCaller: Send + Sync {
-    /// An error says why no word came back.
+    /// Sends the request. An error means that no result came back, and says why.
     fn send<'a>(
         &'a self,
         path: &'a Path,
@@ -22,10 +22,10 @@ pub(crate) trait RemoteCaller: Send + Sync {
     ) -> BoxFuture<'a, Result<Attempted, String>>;
 }
 
-/// What came of one reservation.
+/// The outcome of the attempts that were made under one budget reservation.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Attempted {
-    /// `None` if it must be tried again with new room.
+    /// The reply, or `None` if the call must be retried under a new reservation.
     reply: Result<Option<Reply>, Stop>,
     usage: Usage,
     is_metered: bool,
@@ -53,7 +53,7 @@ pub(super) async fn dispatch(
             *retries = attempted.retries;
             attempted.reply
         }
-        // As with a broken connection, it may have been billed.
+        // The remote call was lost. Treat it like a broken connection, because it may have been billed.
         Err(cause) => {
             let error = ModelError::new(ModelErrorKind::Interrupted, cause);
             retries.wait(&error, 0).map(|_| None).ok_or_else(|| failure(&request.model, &error))

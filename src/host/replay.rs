@@ -20,7 +20,8 @@ use crate::flow::path_text::{ordinals, path_order};
 use crate::interpret::{Activity, Answered, Chat, FailureKind, Handled, Host, Invocation, Question, Stop};
 use crate::model::{Reply, Usage};
 
-/// In a run that failed, a missing request may be one that the failure cancelled, so the failure is given time to come.
+/// How long to wait before reporting a missing request when the recorded run failed. That failure may have cancelled
+/// the request, and should happen first in the replay too.
 const GRACE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Replay {
@@ -53,12 +54,12 @@ impl<T: Clone> RecordedEffects<T> {
         self.outcomes.lock().take(Self::key(request, &path), path)
     }
 
-    /// An equal request at another path will do, if its counters are the same.
+    /// The lookup key. It has the path's counters but not its position, so that a moved node still matches.
     fn key(request: &Value, path: &str) -> Digest {
         Digest::of(&(request, ordinals(path)))
     }
 
-    /// How `request` differs from the most alike in the recording.
+    /// The error message for a request that is not in the recording, with a diff against the most similar one.
     fn miss(&self, path: &Path, request: Value) -> String {
         let (path, shown) = (path.to_string(), |request| format!("{:#}\n", in_lines(request)));
         let (wanted, order) = (shown(request), path_order(&path));
@@ -123,7 +124,7 @@ impl Replay {
         replay
     }
 
-    /// The host. `live` counts the recorded usage, and has the questions that the recording has no answer to.
+    /// The replaying host. `live` counts the recorded usage, and handles questions that have no recorded answer.
     pub fn host<'a>(&'a self, live: &'a Live<'a>) -> impl Host {
         Replaying { replay: self, live }
     }

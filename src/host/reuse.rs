@@ -1,4 +1,4 @@
-//! The model replies of an earlier run, for a new one to take.
+//! Loads the model replies from an earlier run's journal, so that a new run can reuse them.
 
 use parking_lot::Mutex;
 
@@ -12,7 +12,8 @@ use crate::model::Reply;
 pub(crate) struct Reuse(Mutex<EarlierResults<Reply>>);
 
 impl Reuse {
-    /// For a run that is resumed after `journal_state`, only what that has not taken; and nothing if `run` has been pruned.
+    /// Loads the replies of `run`. On a resume (`journal_state`), leaves out those already reused, and loads nothing if
+    /// `run` has been pruned.
     pub fn of(store: &Store, run: &str, journal_state: Option<&JournalState>) -> Result<Self, String> {
         let mut replies = EarlierResults::new();
         if journal_state.is_none() || store.has(run) {

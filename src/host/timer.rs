@@ -1,4 +1,4 @@
-//! The clock of a timeout, which stops while the node only waits for a person or in one of our queues.
+//! Implements the timer of a `timeout`, which pauses while the node only waits for a person, a rate limit or a budget.
 
 use std::time::Duration;
 

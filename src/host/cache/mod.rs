@@ -1,4 +1,4 @@
-//! Model replies, kept from run to run.
+//! Caches model replies across runs: in memory, on disk or in Redis.
 
 #[cfg(feature = "redis")]
 mod redis;
@@ -17,10 +17,10 @@ use crate::journal::{now_ms, private_folder};
 use crate::model::Reply;
 
 const MEMORY_BYTES: u64 = 256 << 20;
-/// How long a cache that failed is left alone.
+/// How long the cache is bypassed after it fails.
 const REST: Duration = Duration::from_secs(30);
 
-/// A cache of accepted model replies. Clones share their contents. One that fails is passed over with a warning.
+/// A cache of accepted model replies. Clones share their contents. If it fails, the run warns and goes on without it.
 #[derive(Clone)]
 pub struct Cache {
     backend: Arc<Backend>,
@@ -37,36 +37,36 @@ enum Backend {
 
 #[derive(Serialize, Deserialize)]
 struct CachedReply {
-    /// In milliseconds since 1970.
+    /// When the reply was stored, in milliseconds since the Unix epoch.
     stored: u64,
     expires: u64,
     reply: Reply,
 }
 
 impl Cache {
-    /// In this process, up to 256 MiB.
+    /// A cache in this process's memory, of up to 256 MiB.
     pub fn memory() -> Self {
         let weight = |_: &Digest, entry: &Arc<[u8]>| entry.len() as u32;
         Self::new(Backend::Memory(moka::sync::Cache::builder().max_capacity(MEMORY_BYTES).weigher(weight).build()))
     }
 
-    /// In `folder`, a file for each reply, readable by its owner alone.
+    /// A cache in `folder`, with one file for each reply, readable only by its owner.
     pub fn disk(folder: impl Into<PathBuf>) -> Self {
         Self::new(Backend::Disk(folder.into()))
     }
 
-    /// In the Redis server at `url`, such as `redis://localhost:6379`. It connects when it is first used.
+    /// A cache in the Redis server at `url`, such as `redis://localhost:6379`. It connects when it is first used.
     #[cfg(feature = "redis")]
     pub fn redis(url: &str) -> io::Result<Self> {
         Ok(Self::new(Backend::Redis(redis::Redis::new(url)?.into())))
     }
 
-    /// Keeps and takes only replies younger than `lifetime`; a week by default.
+    /// Sets how long a cached reply stays valid. The default is a week.
     pub fn time_to_live(self, lifetime: Duration) -> Self {
         Self { lifetime, ..self }
     }
 
-    /// Deletes a disk cache's expired replies, and counts them. The other kinds do so by themselves.
+    /// Deletes a disk cache's expired replies, and returns their number. The other backends evict entries themselves.
     pub fn prune(&self) -> io::Result<usize> {
         let Backend::Disk(folder) = &*self.backend else { return Ok(0) };
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());

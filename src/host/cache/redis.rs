@@ -1,4 +1,4 @@
-//! A cache in a Redis server.
+//! Stores the cache of model replies in a Redis server.
 
 use std::io;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use crate::data::Digest;
 
-/// A slower cache is worse than none.
+/// The timeout of one Redis command. A cache that is slower than this is worse than no cache.
 const WORKER_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Redis {

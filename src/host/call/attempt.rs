@@ -1,4 +1,4 @@
-//! One attempt at a call: it waits for the rate limiter, is sent, and its reply is priced and cleaned.
+//! Makes one attempt at a model call: waits for the rate limiter, sends the request, and prices and redacts the reply.
 
 use parking_lot::Mutex;
 
@@ -8,7 +8,7 @@ use crate::interpret::{Chat, Event, Stop};
 use crate::model::{AnswerFilter, ModelError, Permit, Reply, Request, Route, Usage, keep_answer};
 
 impl Live<'_> {
-    /// A failure comes with its permit, by which the limiter is told of a rate limit.
+    /// A model error is returned with its permit, through which the caller reports a rate limit to the limiter.
     pub(super) async fn attempt<'r>(
         &self,
         chat: &Chat<'_>,
@@ -35,7 +35,7 @@ impl Live<'_> {
             Err(mut error) => {
                 self.runtime.secrets.redact(&mut error.message);
                 if !error.kind.may_be_billed() {
-                    // In a test, a scripted failure stands for a call that was made.
+                    // In a test, a mock's failure still counts as one call.
                     reservation.refused(Usage { calls: self.mock.is_some().into(), ..Usage::NOTHING });
                 }
                 Ok(Err((error, permit)))

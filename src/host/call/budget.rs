@@ -1,4 +1,5 @@
-//! Makes a call inside its budgets, and asks again with more room when its share of them cut the reply off.
+//! Makes a model call within its budgets, and retries with a higher token limit if the budget's limit cut the reply
+//! off.
 
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ impl Live<'_> {
             let reply = match attempts.instrument(span.clone()).await {
                 Ok(Some(reply)) => reply,
                 Ok(None) => continue,
-                // A model whose limit is not known may refuse a higher one than usual.
+                // A model with an unknown maximum may reject a raised token limit. Fall back on the cut-off reply.
                 Err(stop) if is_above_usual(&reservation, route) => break self.settle_for(cut_off, stop, chat),
                 Err(stop) => break Err(stop),
             };
@@ -59,7 +60,7 @@ impl Live<'_> {
         result
     }
 
-    /// When no longer reply can be had, the one that was cut off is the result if the node accepts it.
+    /// Returns the cut-off reply if no longer one can be had and the node accepts it. Otherwise returns `stop`.
     fn settle_for(
         &self,
         cut_off: Option<Box<CutOff>>,
@@ -86,7 +87,7 @@ fn may_be_longer(reply: &Reply, limit: u64, before: Option<&CutOff>, route: &Rou
     let length = |reply: &Reply| (reply.tokens.map(|tokens| tokens.output), reply.text.len());
     match route.output_limits.max {
         Some(max) => limit < max,
-        // A reply that did not grow with its limit was cut off by the server's own.
+        // If raising the limit did not lengthen the reply, the server's own limit is cutting it off.
         None => limit <= route.output_limits.usual || before.is_none_or(|before| length(&before.reply) < length(reply)),
     }
 }

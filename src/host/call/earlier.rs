@@ -1,4 +1,4 @@
-//! Takes a reply from an earlier run or from the cache, and otherwise has the call made and caches its reply.
+//! Reuses a reply from an earlier run or from the cache. Otherwise makes the call, and caches its reply.
 
 use std::collections::HashMap;
 
@@ -12,10 +12,10 @@ use crate::host::{Live, keyed};
 use crate::interpret::{Chat, Event, ReplyDisposition, Stop};
 use crate::model::{Finish, Reply, Request, Route};
 
-/// By key, the paths that have asked the cache.
+/// For each request key, the paths that have looked it up in the cache. A path's index is its sample number.
 type Askers = HashMap<Digest, IndexSet<String>>;
 
-/// Keeps equal requests of one run, or of one row, distinct samples in the cache.
+/// Numbers the equal requests of one run or row, so that each gets its own cache entry and they stay distinct samples.
 #[derive(Default)]
 pub(in crate::host) struct Samples(Mutex<HashMap<Option<usize>, Askers>>);
 
@@ -35,7 +35,7 @@ impl Live<'_> {
     pub(in crate::host) async fn reply(&self, chat: &Chat<'_>) -> Result<Reply, Stop> {
         let route = self.route_of(chat)?;
         let free = |reply: Reply| Reply { cached: true, cost_usd: Some(0.0), ..reply };
-        // With no limit of the request's own, it may be a budget that cut a reply off.
+        // If the request has no `max_tokens`, a budget may have cut the reply off, so it is neither reused nor cached.
         let is_whole = |reply: &Reply| reply.finish != Finish::Length || chat.request.max_tokens.is_some();
         let reused = self.reuse.as_ref().and_then(|reuse| reuse.take(keyed(chat.request, chat.path).1, chat.path));
         if let Some(reply) =
@@ -44,8 +44,8 @@ impl Live<'_> {
             return Ok(free(reply));
         }
         let warn = |message| self.emit(Event::Warning(message));
-        // A repaired reply is kept as the answer to what was first asked, unless its signed reasoning must go back to
-        // the provider, which binds that to the whole conversation.
+        // A repaired reply is cached under the original request. The exception is a tool call with signed reasoning,
+        // which the provider accepts back only within the same conversation.
         let (request, path) = chat.repaired.unwrap_or((chat.request, chat.path));
         let is_bound =
             |reply: &Reply| chat.repaired.is_some() && reply.opaque.is_some() && !reply.tool_calls.is_empty();
@@ -53,13 +53,13 @@ impl Live<'_> {
             is_whole(reply) && !is_bound(reply) && (chat.disposition)(reply) == ReplyDisposition::Accepted
         };
         let cache = self.cache.as_ref().map(|cache| (cache, self.samples.cache_key(request, path, &route)));
-        // What most calls do without is boxed, so that each of thousands in flight does not carry room for it.
+        // The cache's futures are boxed. Most calls have no cache, and thousands in flight would each carry their size.
         if let Some((cache, key)) = cache
             && let Some(reply) = Box::pin(cache.get(key, &warn)).await.filter(is_cacheable)
         {
             return Ok(free(reply));
         }
-        // The reservation is settled last, so that the reply is stored before a call that waits on it can fail the run.
+        // Keep the reservation until the reply is cached. Settling it wakes waiting calls, which may fail the run.
         let (reply, _reservation) = self.split(chat, &route).await?;
         if let Some((cache, key)) = cache.filter(|_| is_cacheable(&reply)) {
             Box::pin(cache.put(key, &reply, &warn)).await;

@@ -1,4 +1,4 @@
-//! One model call, as layers. Each file is one, and calls the next:
+//! Makes one model call through a stack of layers. Each layer is a file, and calls the next:
 //!
 //! ```text
 //! earlier ▸ split ▸ budget ▸ retry ▸ attempt ▸ model

@@ -1,4 +1,4 @@
-//! Tries a call again after an error that may pass, with exponential backoff.
+//! Retries a model call after a transient error, with exponential backoff.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -10,9 +10,9 @@ use crate::host::ledger::Reservation;
 use crate::interpret::{Chat, Event, FailureKind, Stop};
 use crate::model::{ModelError, ModelErrorKind as Kind, Reply, Route};
 
-/// Further attempts after a server's error or a broken connection.
+/// The number of retries after a server error or a broken connection.
 const RETRIES: u32 = 4;
-/// Further attempts after "too many requests", while the endpoint answers nobody else either.
+/// The number of retries after a rate limit. The count restarts whenever the endpoint answers any other request.
 const RATE_RETRIES: u32 = 6;
 const FIRST_BACKOFF: Duration = Duration::from_millis(400);
 /// A longer `Retry-After` fails the call, and the run can be resumed later.
@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 pub(crate) struct RetryState {
     errors: u32,
     refusals: u32,
-    /// How many requests the endpoint had answered at the last refusal.
+    /// How many requests the endpoint had answered when this call was last rate limited.
     answered: u64,
 }
 
@@ -55,7 +55,7 @@ impl Live<'_> {
             };
             self.retrying(chat, error.message, wait);
             if error.kind == Kind::RateLimited {
-                // The limiter holds everyone back, and then lets them go in turn.
+                // The limiter applies the backoff to every call to this endpoint, and then releases them in turn.
                 permit.refused(wait);
             } else {
                 drop(permit);

@@ -1,4 +1,4 @@
-//! A call's span, by OpenTelemetry's conventions for generative AI. It holds no prompt and no reply.
+//! Creates a model call's tracing span, by OpenTelemetry's conventions for generative AI. It holds no prompt or reply.
 
 use tracing::Span;
 use tracing::field::Empty;

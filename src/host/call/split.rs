@@ -16,7 +16,7 @@ use crate::interpret::{Chat, Stop};
 use crate::journal::{Journal, Record};
 use crate::model::{Embeddings, Reply, Request, Route, Tokens};
 
-/// OpenAI takes 300,000 tokens in a request, and a token holds at least a byte.
+/// The most bytes in one request. OpenAI accepts 300,000 tokens, and a token is at least one byte.
 const MAX_BYTES: usize = 300_000;
 const PARTS_AT_ONCE: usize = 8;
 
@@ -30,7 +30,7 @@ pub(crate) struct EmbeddingParts {
 
 impl Live<'_> {
     pub(super) async fn split<'a>(&'a self, chat: &'a Chat<'a>, route: &Route) -> Result<Paid<'a>, Stop> {
-        // A test's script gives all of a request's vectors as one reply.
+        // A mock gives all of a request's vectors in one reply, so a mocked request is not split.
         let parts = if chat.request.embed && self.mock.is_none() { parts(chat.request, route) } else { Vec::new() };
         if parts.len() > 1 {
             return Ok((Box::pin(self.embed_in_parts(chat, route, parts)).await?, None));
@@ -50,7 +50,7 @@ impl Live<'_> {
             let _working = chat.timers.work();
             self.within_budget(&part, route).await.map(|(reply, _)| (Some(key), reply))
         });
-        // This call now only waits for its parts, which say themselves whether they are queued.
+        // Mark the outer call as queued, so that only its parts decide whether a timeout pauses.
         let _queued = chat.timers.queue();
         let results: Vec<_> = futures::stream::iter(Vec::from_iter(each)).buffered(PARTS_AT_ONCE).collect().await;
         // The whole call is journalled if it succeeds. If not, the parts that were paid for are, for a resumed run.

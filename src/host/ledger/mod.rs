@@ -1,4 +1,4 @@
-//! Budgets that hold: a call reserves its worst case before it is sent.
+//! Enforces budgets: each model call reserves its worst-case cost before it is sent, and settles its real cost after.
 
 mod quote;
 
@@ -24,15 +24,15 @@ pub(crate) struct Ledger {
     totals: Mutex<Totals>,
     settled: Notify,
     journal: Option<Arc<Journal>>,
-    /// The caps that resumes have raised, by the path of their node.
+    /// The budgets that were raised when the run was resumed, by the path of their node.
     raised: BTreeMap<String, Budget>,
 }
 
 #[derive(Default)]
 struct Totals {
-    /// By the id of their cap.
+    /// What is spent and reserved under each budget, by the budget's id.
     accounts: BTreeMap<String, Account>,
-    /// The calls that wait for room under each cap. Only the first looks again when a call is settled.
+    /// A queue of the calls that wait under each budget. Only the first in a queue checks again when a call settles.
     queues: BTreeMap<String, Arc<tokio::sync::Mutex<()>>>,
     reply_lengths: ReplyLengths,
     usage: Usage,
@@ -47,11 +47,11 @@ struct Account {
 
 enum Room<'a> {
     Reserved(Reservation<'a>),
-    /// Calls in flight hold what this call needs of the cap.
+    /// The call must wait, because calls in flight have reserved what it needs of this budget.
     HeldUnder(&'a Cap),
 }
 
-/// Room in every budget for one call. Dropping it with a request under way charges it in full.
+/// One call's reservation in all of its budgets. Dropping it settles it, at the worst case if the usage is unknown.
 pub(super) struct Reservation<'a> {
     ledger: &'a Ledger,
     caps: Vec<String>,
@@ -60,9 +60,9 @@ pub(super) struct Reservation<'a> {
     worst: Option<Amount>,
     /// The `max_tokens` that the budgets set, where the request has none.
     pub limit: Option<Limit<'a>>,
-    /// Its number in the journal, once it has been sent.
+    /// The call's number in the journal, once it has been sent.
     call: Option<u64>,
-    /// What it has used, as far as is known.
+    /// The call's usage, as far as it is known.
     pub usage: Usage,
     pub is_metered: bool,
 }
@@ -70,7 +70,7 @@ pub(super) struct Reservation<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Limit<'a> {
     pub tokens: u64,
-    /// The cap that could pay for no more, if any.
+    /// The budget that cannot pay for more than `tokens`. `None` if a higher limit would be affordable.
     pub set_by: Option<&'a Cap>,
 }
 
@@ -91,12 +91,12 @@ impl Ledger {
         Self { totals: Mutex::new(totals.unwrap_or_default()), journal, raised, ..Self::default() }
     }
 
-    /// The whole run's, resumes included.
+    /// The usage of the whole run, including what it used before any resume.
     pub fn usage(&self) -> Usage {
         self.totals.lock().usage
     }
 
-    /// Counts a call that was paid for elsewhere.
+    /// Adds usage that needed no reservation, such as that of a replayed call.
     pub fn count(&self, usage: Usage) {
         let mut reservation = self.no_reservation();
         reservation.usage = usage;
@@ -110,7 +110,7 @@ impl Ledger {
         remove_row(&mut totals.queues, row);
     }
 
-    /// Waits for room in all of the call's budgets. `outgrown` is a token limit that has cut its reply off.
+    /// Waits until the call fits in all of its budgets. `outgrown` is a token limit that already cut its reply off.
     pub(super) async fn reserve<'a>(
         &'a self,
         chat: &'a Chat<'a>,
@@ -163,7 +163,7 @@ impl Ledger {
         let (affordable, tightest, account) =
             rooms.min_by_key(|(tokens, ..)| *tokens).expect("a call with no cap needs no room");
         let Some(affordable) = affordable.filter(|tokens| *tokens >= needed) else {
-            // Even then, calls in flight are let finish: they are paid for, and a resumed run can use them.
+            // The budget is exhausted. Let calls in flight finish first: they are paid for, and a resume can use them.
             let next = outgrown.is_none().then(|| quote.amount(needed));
             return if account.held.calls > 0 {
                 Ok(Room::HeldUnder(tightest))
@@ -203,7 +203,7 @@ impl Ledger {
         raised.map_or(cap.budget, |raised| cap.budget.raised_to(*raised))
     }
 
-    /// The stop of a call whose reply was cut off where `cap` could pay for no more.
+    /// The over-budget stop for a reply that was cut off because `cap` could not pay for more tokens.
     pub(super) fn exhausted(&self, cap: &Cap) -> Stop {
         self.over(cap, self.totals.lock().accounts.get(&cap.id).copied().unwrap_or_default().spent, None)
     }
@@ -236,7 +236,7 @@ impl Ledger {
 }
 
 impl Reservation<'_> {
-    /// To be awaited before each request leaves.
+    /// Journals that the call is being sent, so that a crash cannot lose its cost. Await this before each request.
     pub async fn sending(&mut self) -> Result<(), Stop> {
         if let (None, Some(journal)) = (self.call, &self.ledger.journal) {
             journal.write(&Record::Sent { call: self.number(), caps: self.caps[..].into(), worst: self.worst })?;
@@ -248,7 +248,7 @@ impl Reservation<'_> {
         Ok(())
     }
 
-    /// The server did no work for the request, so it counts only as `usage`.
+    /// Records that the server refused the request without billing it, so that only `usage` is counted.
     pub fn refused(&mut self, usage: Usage) {
         (self.usage, self.is_metered) = (usage, true);
     }

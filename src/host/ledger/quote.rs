@@ -1,4 +1,4 @@
-//! The most that one call can use, and how much of a budget it is given.
+//! Estimates the worst-case cost of a model call, and chooses the token limit that its budgets allow.
 
 use crate::flow::Budget;
 use crate::interpret::{Chat, FailureKind, Stop};
@@ -6,19 +6,20 @@ use crate::journal::Amount;
 use crate::model::{CacheWrites, OutputLimits, Route, Tokens};
 use crate::registry::UNNAMED_MODEL;
 
-/// Far below the price of a token, and above the error of adding floats.
+/// The tolerance for comparing dollars: far below the price of a token, and above floating-point error.
 const ROUNDING_USD: f64 = 1e-10;
-/// The calls in flight together reserve about one part in this many of a budget, so an outage costs little of it.
+/// Calls in flight together reserve about `1 / PARTS` of a budget. Lost calls are charged in full, so this limits what
+/// an outage can cost.
 const PARTS: u64 = 8;
-/// Most replies are shorter than this, so a share is no smaller while the budget can spare it.
+/// The tokens that most replies fit in. A call's share is at least this large while the budget can afford it.
 const USUAL_REPLY: u64 = 1024;
-/// A smaller share than this is not worth a call.
+/// The smallest share of a budget, in output tokens, that is worth making a call with.
 const LEAST_SHARE: u64 = 32;
 /// By how much a limit grows after it has cut a reply off. Every attempt that is cut off is paid for, whereas too high
 /// a limit only makes other calls wait, so the step is large.
 const GROWTH: u64 = 16;
 
-/// The worst case of one call, for any length of its reply.
+/// The worst-case cost of one call, as a function of the length of its reply.
 pub(super) struct Quote {
     input_tokens: u64,
     input_usd: f64,
@@ -52,7 +53,7 @@ impl Quote {
         }
     }
 
-    /// The most output tokens that what is left after `used` pays for; `None` if it does not pay for the prompt.
+    /// How many output tokens the rest of `budget` can pay for after `used`, or `None` if it cannot pay for the prompt.
     pub fn affordable(&self, budget: Budget, used: Amount) -> Option<u64> {
         let by_tokens =
             budget.tokens.map_or(Some(u64::MAX), |max| max.checked_sub(used.tokens)?.checked_sub(self.input_tokens))?;
@@ -70,7 +71,7 @@ impl Quote {
         let calls_left = budget.calls.map_or(u64::MAX, |max| max.saturating_sub(used.calls).max(1));
         let one_part_in = |parts: u64| max / parts.min(calls_left);
         let usual = USUAL_REPLY.min(one_part_in(width.saturating_mul(2).max(4)));
-        // Asking again pays for the prompt again, so a share that is cheaper than the prompt would save little.
+        // A retry pays for the prompt again, so a share that costs less than the prompt would save little.
         let as_dear_as_prompt = match budget.tokens {
             Some(_) => self.input_tokens,
             None => (self.input_usd / self.usd_per_output_token) as u64,
