@@ -1,11 +1,12 @@
-//! Embeddings, and their form as a request and a reply, in which journals and recordings hold them.
+//! Defines embeddings, and converts them to a chat `Request` and `Reply` so that journals and recordings can store
+//! them.
 
 use super::{Message, ModelError, ModelErrorKind, Reply, Request, Role, Tokens};
 
 /// The answer to [`Model::embed`](super::Model::embed).
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Embeddings {
-    /// One for each text, in order.
+    /// One vector for each text, in order.
     pub vectors: Vec<Vec<f64>>,
     /// What the call used, if the provider said.
     pub tokens: Option<Tokens>,

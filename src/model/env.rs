@@ -1,4 +1,4 @@
-//! Environment variables, and the keys among them.
+//! Loads environment variables and `.env`, expands `${NAME}`, and redacts secrets.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,7 +14,7 @@ use crate::source::read_text;
 pub(crate) struct Env(Arc<BTreeMap<OsString, OsString>>);
 
 impl Env {
-    /// The process's variables, and those of `.env` in `folder` that it lacks.
+    /// Loads the process's variables, and adds those of `.env` in `folder` that are not already set.
     pub fn load(folder: &Path) -> Result<Self, String> {
         let mut variables = BTreeMap::new();
         let file = folder.join(".env");
@@ -22,7 +22,7 @@ impl Env {
             let text = read_text(&file)?.replace("\r\n", "\n").replace('\r', "\n");
             for entry in dotenvy::from_read_iter(text.as_bytes()) {
                 let (name, value) = entry.map_err(|error| {
-                    // The error quotes the line, which may hold a key.
+                    // dotenvy's error quotes the line, which may hold a key, so report only the line number.
                     let dotenvy::Error::LineParse(faulty, _) = error else {
                         return format!("cannot read {}", file.display());
                     };
@@ -71,7 +71,7 @@ impl Env {
         entries.into_iter().map(|(name, value)| Ok((name.clone(), self.expand(value)?))).collect()
     }
 
-    /// What a child process may see: the process's variables and ours, but not the keys in `key_names`.
+    /// The environment for a child process, without the variables in `key_names` and any that contain their secrets.
     pub fn without(&self, key_names: &[String]) -> Vec<(OsString, OsString)> {
         let secrets = self.secrets(key_names);
         let mut variables: BTreeMap<_, _> = std::env::vars_os().chain((*self.0).clone()).collect();
@@ -82,7 +82,7 @@ impl Env {
     }
 
     pub fn secrets(&self, key_names: &[String]) -> Secrets {
-        // A stand-in such as "none" is no secret, and hiding it would garble ordinary text.
+        // A short placeholder such as "none" is not a secret, and redacting it would garble ordinary text.
         let keys = key_names.iter().filter_map(|name| self.get(name)).filter(|key| key.len() >= 12);
         // A program that prints a key inside JSON or a Python value escapes its quotes and line breaks.
         let spellings = keys.flat_map(|key| {
@@ -96,7 +96,7 @@ impl Env {
 
 enum Piece<'a> {
     Text(&'a str),
-    /// With its default.
+    /// A variable's name, and its default.
     Variable(&'a str, Option<&'a str>),
 }
 
@@ -126,14 +126,14 @@ fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
     })
 }
 
-/// The variables that `text` reads by `${NAME}`, less those that every process needs and that are no secret.
+/// The variables that `text` reads by `${NAME}`, except common ones such as `PATH` that are not secrets.
 pub(crate) fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
     const PUBLIC: [&str; 9] = ["PATH", "HOME", "PWD", "USER", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "VIRTUAL_ENV"];
     let names = pieces(text).filter_map(|piece| if let Piece::Variable(name, _) = piece { Some(name) } else { None });
     names.filter(|name| !PUBLIC.contains(name))
 }
 
-/// The values of provider keys, to be struck from whatever enters a run.
+/// The values of keys and other secrets, which are redacted from replies and function results.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
 

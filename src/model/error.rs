@@ -1,4 +1,4 @@
-//! Why a model call gave no reply.
+//! Defines the error of a model call that gave no reply, and the kinds that decide whether it is retried.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use std::time::Duration;
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
-    /// What can be done about it.
+    /// The kind of error, which decides whether the call is retried.
     pub kind: ModelErrorKind,
     /// The cause, for a person.
     pub message: String,
@@ -19,8 +19,8 @@ pub struct ModelError {
 pub enum ModelErrorKind {
     /// This one request is at fault, as when it is too large. Not tried again.
     Rejected,
-    /// A bad key, a spent account or a model that does not exist: no other call would work either.
-    /// It stops a batch, and no `retry` or `fallback` handles it.
+    /// A bad key, an account with no credit or a model that does not exist: no other call would work either. It stops a
+    /// batch, and no `retry` or `fallback` handles it.
     Account,
     /// Too many requests. Tried again, more slowly.
     RateLimited,

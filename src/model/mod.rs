@@ -1,4 +1,5 @@
-//! What a model is asked and what it answers, and the models themselves.
+//! Defines the `Model` trait with its requests and replies, and the HTTP, embedded and scripted models that implement
+//! it.
 
 mod answer;
 mod catalog;

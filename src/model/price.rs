@@ -1,4 +1,4 @@
-//! What tokens cost.
+//! Computes the cost of a model call in US dollars from its token counts.
 
 use std::time::SystemTime;
 
@@ -10,7 +10,7 @@ use crate::flow::Price;
 
 /// What OpenAI and Anthropic bill for writing a token to their cache, as a multiple of the input's price.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
-/// The same for an entry that is kept for an hour.
+/// The multiple for a cache entry that is kept for an hour.
 const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
 
 /// US dollars for a million tokens of each kind.
@@ -23,18 +23,18 @@ pub(crate) struct Rates {
     pub above: Option<u64>,
     pub input: f64,
     pub output: f64,
-    /// `input` if it is not given.
+    /// The rate for tokens read from the prompt cache. It defaults to `input`.
     pub cache_read: Option<f64>,
-    /// `input` if it is not given.
+    /// The rate for tokens written to the prompt cache. It defaults to `input`.
     pub cache_write: Option<f64>,
-    /// `cache_write` if it is not given.
+    /// The rate for tokens written to the one-hour cache. It defaults to `cache_write`.
     pub long_cache_write: Option<f64>,
 }
 
 /// A model's price. The default is an unknown one.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Pricing {
-    /// Of those that apply to a call, the last counts.
+    /// The price tiers and scheduled changes. If several apply to a call, the last one is used.
     pub rates: Vec<Rates>,
     /// The provider and the model to look up first in genai-prices, which knows more names and off-peak hours.
     /// Decoding its table takes longer than a short run, so it is used only where the catalogue falls short.
@@ -42,7 +42,7 @@ pub(super) struct Pricing {
 }
 
 impl Rates {
-    /// Those of `all` that hold today for a prompt of `input_tokens`.
+    /// The rates among `all` that apply today to a prompt of `input_tokens`.
     pub fn applying(all: &[Self], input_tokens: u64) -> Option<&Self> {
         all.iter().rfind(|rates| {
             rates.above.is_none_or(|least| input_tokens > least)
@@ -56,7 +56,7 @@ impl Pricing {
         Self { rates: vec![Rates::default()], lookup: None }
     }
 
-    /// By a price that the user gave.
+    /// The pricing for a price that the user configured.
     pub fn given(price: &Price) -> Self {
         let rates = price.input.zip(price.output).map(|(input, output)| Rates {
             input,
@@ -69,7 +69,7 @@ impl Pricing {
         Self { rates: rates.into_iter().collect(), lookup: None }
     }
 
-    /// US dollars.
+    /// The cost of a call in US dollars, or `None` if the price is unknown.
     pub fn cost(&self, tokens: Tokens, writes: CacheWrites) -> Option<f64> {
         let mut fresh = tokens.input;
         let [read, short, long] = [tokens.cached_input, writes.short, writes.long].map(|count| {

@@ -1,4 +1,5 @@
-//! The providers, and how they differ, as one table. How their models differ is in the catalogue.
+//! Lists the built-in providers, with their addresses, keys and API differences. Facts about models are in the
+//! catalogue.
 
 use super::schema::Dialect;
 use crate::flow::Protocol;
@@ -8,13 +9,13 @@ use crate::flow::Protocol;
 pub(super) struct Provider {
     /// What a model's name starts with, as in LiteLLM.
     pub prefix: &'static str,
-    /// `{NAME}` stands for an environment variable.
+    /// The default address. `{NAME}` stands for an environment variable.
     pub base_url: &'static str,
     /// The variables that may hold its key.
     pub keys: &'static [&'static str],
     /// Whether it runs on the user's machine, and so needs no key.
     pub is_local: bool,
-    /// Its id in genai-prices.
+    /// The provider's id in the `genai-prices` crate.
     pub priced_as: Option<&'static str>,
     /// Its `gen_ai.provider.name` in OpenTelemetry, where that is not its prefix.
     pub telemetry_name: Option<&'static str>,
@@ -72,7 +73,7 @@ const USUAL_CHAT: ChatVariant = ChatVariant {
     pdf_part: PdfPart::File,
 };
 
-/// A server of which nothing more is known.
+/// The defaults for an unknown OpenAI-compatible server.
 pub(super) const GENERIC: Provider = Provider {
     prefix: "",
     base_url: "",

@@ -1,4 +1,4 @@
-//! A model's answer.
+//! Defines a model's reply, independent of any provider's wire format.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,27 +9,27 @@ use super::{Opaque, ToolCall};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
-    /// What it wrote.
+    /// The text of the reply.
     pub text: String,
-    /// The tools that it wants called.
+    /// The tool calls that the model requests.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
-    /// Its thinking, as far as the provider shows it.
+    /// The model's reasoning, as far as the provider shows it.
     pub reasoning: Option<String>,
     /// What the provider needs back if the conversation goes on.
     pub opaque: Option<Opaque>,
-    /// Why this is no answer although the model finished it. The reply then goes back to the model with this reason.
+    /// Why the reply is unusable although the model finished it. It is then sent back for repair with this reason.
     pub invalid: Option<String>,
     /// The model that answered, if the provider said.
     pub model: Option<String>,
-    /// Why it stopped.
+    /// Why the model stopped writing.
     pub finish: Finish,
-    /// What it used, if the provider said.
+    /// The call's token counts, if the provider reported them.
     pub tokens: Option<Tokens>,
     /// The part of the prompt that the provider wrote to its cache.
     #[serde(skip_serializing_if = "CacheWrites::is_empty")]
     pub cache_writes: CacheWrites,
-    /// What it cost, if the provider said or the model has a price.
+    /// The call's cost, if the provider reported it or the model has a price.
     pub cost_usd: Option<f64>,
     /// Whether it came from the cache or an earlier run, and so cost nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -50,14 +50,14 @@ impl Reply {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Finish {
-    /// It had finished.
+    /// The model finished its reply.
     #[default]
     Stop,
-    /// It reached a token limit.
+    /// The reply reached a token limit.
     Length,
     /// The provider's content filter stopped it.
     Filtered,
-    /// It declined; the text says why.
+    /// The model declined the task. The text says why.
     Refused,
 }
 
@@ -65,11 +65,11 @@ pub enum Finish {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
-    /// All of the prompt's.
+    /// All tokens of the prompt, including cached ones.
     pub input: u64,
     /// The part of `input` that the provider had cached, which is cheaper.
     pub cached_input: u64,
-    /// All of the reply's, reasoning included.
+    /// All tokens of the reply, including reasoning.
     pub output: u64,
 }
 
@@ -77,9 +77,9 @@ pub struct Tokens {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CacheWrites {
-    /// Those that are kept for the usual few minutes.
+    /// Tokens that are cached for the usual few minutes.
     pub short: u64,
-    /// Those that are kept for an hour.
+    /// Tokens that are cached for an hour.
     pub long: u64,
 }
 

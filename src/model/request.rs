@@ -62,12 +62,12 @@ impl Request {
         self.extra.extend(agent.extra.clone().unwrap_or_default());
     }
 
-    /// No fewer tokens than the prompt has: a token holds at least a byte.
+    /// An upper bound on the prompt's tokens, which counts each byte as one token.
     pub(crate) fn max_input_tokens(&self) -> u64 {
         const FOR_THE_TEMPLATE: usize = 32;
         const FOR_A_MESSAGE: usize = 8;
         const FOR_TOOL_USE: usize = 600;
-        // Providers scale images down; the dearest counts about 48,000 tokens for one.
+        // Providers scale images down. The most expensive one counts about 48,000 tokens for an image.
         const FOR_AN_IMAGE: usize = 50_000;
         let attachment = |file: &Attachment| FOR_AN_IMAGE + if file.is_pdf() { file.url.len() } else { 0 };
         let call = |call: &ToolCall| FOR_A_MESSAGE + call.id.len() + call.name.len() + call.arguments.len();
@@ -125,9 +125,9 @@ pub enum Role {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Message {
-    /// Who wrote it.
+    /// Who wrote the message.
     pub role: Role,
-    /// Its text.
+    /// The text of the message.
     pub content: String,
     /// Images and PDFs of a user message.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -143,11 +143,11 @@ pub struct Message {
     pub opaque: Option<Opaque>,
 }
 
-/// An assistant's turn in its provider's own form, with signed thinking or encrypted reasoning. It is journalled,
-/// and sent back as it came.
+/// An assistant's turn in its provider's own form, with signed thinking or encrypted reasoning. It is journalled, and
+/// sent back unchanged in later requests.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Opaque {
-    /// The protocol that it came by. No other is sent it.
+    /// The protocol that produced the content. The content is sent back only over this protocol.
     pub protocol: Protocol,
     /// Blocks of Messages, output items of Responses, or further fields of a Chat Completions message.
     pub content: Value,

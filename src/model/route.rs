@@ -1,4 +1,4 @@
-//! From a model's name to the model, its limiter and its price.
+//! Resolves a model's name to a route: its provider, address, key, rate limiter and price.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub(crate) struct Route {
     pub provider: String,
     /// What the provider calls the model.
     pub name: String,
-    /// Tells servers apart that have a model of the same name.
+    /// The server's address. It is part of the cache key, because two servers may have a model of the same name.
     pub address: String,
     pub output_limits: OutputLimits,
     /// The most texts of one embedding request.
@@ -48,12 +48,12 @@ pub(crate) struct OutputLimits {
 }
 
 impl Route {
-    /// With the same price, but answered by `model`.
+    /// This route with its model replaced by `model`, such as a mock. The price and limits stay the same.
     pub fn through(&self, model: impl Model + 'static) -> Self {
         Self { model: Arc::new(model), ..self.clone() }
     }
 
-    /// US dollars, if the model has a price.
+    /// The cost of a call in US dollars, if the model has a price.
     pub fn cost(&self, tokens: Tokens, writes: CacheWrites) -> Option<f64> {
         self.pricing.cost(tokens, writes)
     }
@@ -67,7 +67,7 @@ impl Route {
 #[derive(Clone)]
 pub(crate) struct Backend {
     model: Arc<dyn Model>,
-    /// By prefix.
+    /// The rate limiters, by provider prefix.
     limiters: Arc<Mutex<HashMap<String, Arc<Limiter>>>>,
 }
 
@@ -77,26 +77,26 @@ impl Backend {
     }
 }
 
-/// What is slow to set up or to learn, and so is kept from run to run.
+/// HTTP clients, learned refusals and embedded models. They are slow to set up, so they are kept across runs.
 #[derive(Default)]
 pub(crate) struct Connections {
     http: Mutex<HashMap<String, reqwest::Client>>,
-    /// By address and model.
+    /// What each model has refused, by address and model name.
     refusals: Mutex<HashMap<(String, String), Arc<Refusals>>>,
     #[cfg(feature = "local")]
     local: Mutex<HashMap<String, Arc<super::LocalModel>>>,
 }
 
-/// Everything that decides where a model's name leads.
+/// Resolves model names, using the environment, the catalogue and the configured providers.
 pub(crate) struct Router<'a> {
     pub env: &'a Env,
     pub connections: &'a Connections,
     pub catalog: &'a Catalog,
-    /// Answers for every name.
+    /// A backend that handles every model name.
     pub backend: Option<&'a Backend>,
-    /// Each answers for the names with its prefix.
+    /// Backends that each handle the model names with one prefix.
     pub backends: &'a IndexMap<String, Backend>,
-    /// Where `openai/` and unprefixed names go instead.
+    /// The address that replaces OpenAI's for `openai/` and unprefixed names.
     pub base_url: Option<&'a str>,
     pub providers: &'a IndexMap<String, ProviderSpec>,
     pub prices: &'a IndexMap<String, Price>,
@@ -122,7 +122,8 @@ impl Router<'_> {
                 if protocol == Protocol::Responses || endpoint.facts.needs_responses.is_some() {
                     output_limits.least = MIN_OUTPUT_TOKENS;
                 }
-                // A server that stands in for OpenAI under a name that OpenAI does not have may be a small one.
+                // An unknown model on an OpenAI-compatible server may be small, so use that server's lower default
+                // limit.
                 if endpoint.facts.max_output.is_none() {
                     output_limits.usual = endpoint.provider.usual_limit;
                 }
@@ -146,7 +147,7 @@ impl Router<'_> {
         })
     }
 
-    /// The name of `name` in the catalogue, unless it leads to a model or a server of the user's own.
+    /// The catalogue's key for `name`, or `None` if the name resolves to the user's own backend or server.
     pub fn hosted_name(&self, name: &str) -> Option<String> {
         let (prefix, model) = self.split(name);
         let is_own = self.backend.is_some() || self.backends.contains_key(prefix) || self.moved(prefix).is_some();
@@ -176,7 +177,7 @@ impl Router<'_> {
             .chain(self.providers.keys().chain(self.backends.keys()).map(String::as_str))
     }
 
-    /// The provider's prefix, and what it calls the model.
+    /// Splits `name` into the provider's prefix and the provider's name for the model.
     fn split<'n>(&self, name: &'n str) -> (&'n str, &'n str) {
         let redirected = self.redirection().is_some();
         match name.split_once('/') {
@@ -220,7 +221,7 @@ impl Router<'_> {
         let mut url = Url::parse(base_url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url =
             url.as_mut().ok_or_else(|| format!("`{base_url}` is not an address such as http://localhost:8080/v1"))?;
-        // LiteLLM's variables name only the host of these.
+        // For these providers LiteLLM's variables hold only the host, so add the usual path.
         if let ("/", "anthropic" | "azure" | "ollama" | "ollama_chat", Ok(usual)) =
             (url.path(), prefix, Url::parse(&provider.base_url.replace(['{', '}'], "")))
         {
@@ -306,7 +307,7 @@ impl Router<'_> {
     }
 }
 
-/// The variable that moves a provider, as in LiteLLM.
+/// The environment variable that overrides a provider's address, named as in LiteLLM.
 fn address_variable(prefix: &str) -> String {
     format!("{}_API_BASE", prefix.trim_end_matches("_chat").to_uppercase())
 }

@@ -1,4 +1,4 @@
-//! What model calls used.
+//! Sums and formats the calls, tokens and cost of a step or a run.
 
 use std::fmt;
 use std::ops::AddAssign;
@@ -26,7 +26,7 @@ pub struct Usage {
     pub known_cost_usd: f64,
 }
 
-/// [`Usage`] in any format: format 1 lacks `cached_input_tokens` and `known_cost_usd`.
+/// Deserialises [`Usage`] from any stored format. Format 1 lacks `cached_input_tokens` and `known_cost_usd`.
 #[derive(Deserialize)]
 struct Stored {
     calls: u64,
@@ -56,7 +56,7 @@ impl Usage {
         cost_usd: Some(0.0),
         known_cost_usd: 0.0,
     };
-    /// A call whose reply never came.
+    /// The usage of a call whose reply never came, so that its cost is unknown.
     pub(crate) const UNKNOWN: Self = Self { calls: 1, cost_usd: None, ..Self::NOTHING };
 
     pub(crate) fn of(reply: &Reply) -> Self {
@@ -72,7 +72,7 @@ impl Usage {
         if reply.cached { Self::NOTHING } else { used }
     }
 
-    /// What is left when `part`, which this includes, is taken out.
+    /// Subtracts `part`, which must be included in this usage.
     pub(crate) fn without(self, part: Self) -> Self {
         Self {
             calls: self.calls.saturating_sub(part.calls),
@@ -84,7 +84,7 @@ impl Usage {
         }
     }
 
-    /// `$0.0012`
+    /// The cost as text, such as `$0.0012`, if it is known.
     pub(crate) fn cost(&self) -> Option<String> {
         self.cost_usd.map(dollars)
     }

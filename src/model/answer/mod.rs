@@ -1,4 +1,5 @@
-//! Tells a model's answer from the other things that turn up in a reply's text.
+//! Extracts the answer from a reply's text: removes thinking, applies stop sequences, and flags replies that are no
+//! answer.
 //!
 //! This happens before a reply is journalled, so a stored run goes on with the replies as it first read them.
 

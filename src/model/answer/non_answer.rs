@@ -1,4 +1,4 @@
-//! Replies that would pass for an answer and are none: a tool call written as text, and an echo of the schema.
+//! Detects replies that look like an answer but are not: a tool call written as text, or an echo of the schema.
 
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const CALL_MARKS: &[&str] = &[
     "```tool_code",
 ];
 
-/// Why `text` is no answer to `request`, in words for the model.
+/// Why `text` is not an answer to `request`, worded for the model that must repair it.
 pub(super) fn reason(text: &str, request: &Request) -> Option<&'static str> {
     if !request.tools.is_empty() && is_tool_call(text.trim(), request) {
         return Some("it is a tool call written as text, so no tool was run");
@@ -55,7 +55,7 @@ fn is_tool_call(text: &str, request: &Request) -> bool {
     CALL_MARKS.iter().any(is_marked) || names().any(is_python) || standalone_json(text).any(is_json)
 }
 
-/// Small models also echo a schema in part, or write their values into its `properties`.
+/// Whether `value` echoes `schema`. Small models also echo it in part, or write their values into its `properties`.
 fn is_schema(value: &Value, schema: &Value) -> bool {
     let (Some(echoed), Some(fields)) = (value["properties"].as_object(), schema["properties"].as_object()) else {
         return value == schema;

@@ -1,4 +1,4 @@
-//! Ends a text at the first stop text, for models that do not do so themselves.
+//! Truncates a reply at its first stop sequence, for models that do not do so themselves.
 
 /// Takes a text piece by piece, and never gives out any part of a stop text.
 pub(in crate::model) struct StopFilter<'a> {

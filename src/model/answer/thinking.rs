@@ -1,10 +1,10 @@
-//! Thinking that a server leaves at the start of a reply's text, between tags.
+//! Strips the thinking that some servers leave in tags such as `<think>` at the start of a reply's text.
 
 use std::mem::take;
 
 use crate::model::{Request, Role};
 
-/// How models open and close their thinking.
+/// The opening and closing tags that models put around their thinking.
 const TAGS: &[(&str, &str)] = &[
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
@@ -18,14 +18,14 @@ const TAGS: &[(&str, &str)] = &[
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
     ("<|channel>thought", "<channel|>"),
 ];
-/// Prompts ask for these tags too. What a prompt asked for is part of the answer.
+/// Tags that a prompt may ask for too. If the request mentions one, its content is part of the answer.
 const ORDINARY_WORDS: [&str; 3] = ["<thinking>", "<thought>", "<reasoning>"];
 
 /// Takes a text piece by piece, and gives out what follows the thinking.
 pub(super) struct ThinkingFilter<'a> {
     request: &'a Request,
     position: Position,
-    /// Text of which it is not yet known whether it is a tag.
+    /// Buffered text that may turn out to be the start of a tag.
     held: String,
     pub thoughts: String,
 }
@@ -33,7 +33,7 @@ pub(super) struct ThinkingFilter<'a> {
 #[derive(Clone, Copy)]
 enum Position {
     Start,
-    /// Before this closing tag.
+    /// Inside thinking, which this closing tag ends.
     Inside(&'static str),
     AfterThinking,
     InAnswer,
@@ -86,7 +86,7 @@ impl<'a> ThinkingFilter<'a> {
     }
 }
 
-/// The thinking of a reply that has only the closing tag, and the rest of it.
+/// Splits a reply that has `</think>` but no opening tag into its thinking and the rest.
 ///
 /// Some chat templates write `<think>` into the prompt. A reply that merely talks about the tag is left whole.
 pub(super) fn split_unopened<'t>(text: &'t str, request: &Request) -> (&'t str, &'t str) {

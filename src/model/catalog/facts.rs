@@ -1,4 +1,4 @@
-//! What is known of one model.
+//! Defines a catalogue entry: one model's token limits, prices, unsupported settings and shutdown date.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,19 +13,19 @@ use crate::model::price::Rates;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Facts {
-    /// `provider/name`. It comes first, so that a line is found without parsing it.
+    /// `provider/name`. It must be the first field, so that lines can be indexed without parsing their JSON.
     pub name: String,
     pub embeds: bool,
     /// The most tokens of a prompt.
     pub context: Option<u64>,
     /// The most tokens of a reply.
     pub max_output: Option<u64>,
-    /// Of those that apply to a call, the last counts.
+    /// The price tiers and scheduled changes. If several apply to a call, the last one is used.
     pub prices: Vec<Rates>,
-    /// Whether it is cheaper than `prices` at some hours of the day.
+    /// Whether the model is cheaper than `prices` at some hours of the day.
     pub has_off_peak_prices: bool,
     pub refuses: Vec<Setting>,
-    /// The settings that it takes only with an `effort` of `none`.
+    /// The settings that the model accepts only with an `effort` of `none`.
     pub refuses_while_reasoning: Vec<Setting>,
     /// The values of `effort` that it refuses.
     pub refuses_efforts: Vec<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Facts {
     pub needs_responses: Option<NeedsResponses>,
     /// The day on which its provider shuts it down.
     pub retires: Option<String>,
-    /// What its provider recommends after that.
+    /// The model that the provider recommends as the replacement.
     pub successor: Option<String>,
 }
 
@@ -56,12 +56,12 @@ pub(crate) enum Setting {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum NeedsResponses {
     Always,
-    /// When it has tools and reasons.
+    /// Only when the request has tools and reasoning is on.
     ForTools,
 }
 
 impl Setting {
-    /// Its key in a flow file.
+    /// The setting's key in a flow file.
     pub fn name(self) -> &'static str {
         match self {
             Self::Temperature => "temperature",

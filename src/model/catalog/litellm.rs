@@ -16,13 +16,13 @@ const EFFORTS: [&str; 5] = ["none", "minimal", "low", "xhigh", "max"];
 
 type ModelEntry = Map<String, Value>;
 
-/// The chat and embedding models of the hosted providers that are built in.
+/// Imports the chat and embedding models of the built-in hosted providers.
 pub(super) fn import(json: &str) -> Result<Vec<Facts>, String> {
     let map: ModelEntry =
         serde_json::from_str(json).map_err(|error| format!("it is not a JSON object of models: {error}"))?;
     let models = map.iter().filter_map(|(key, entry)| Some((key, entry.as_object()?)));
     let imported = models.filter_map(|(key, entry)| {
-        // Some models are listed both with their provider and without.
+        // Some models are listed both with and without their provider's prefix. Keep only the prefixed entry.
         let name = name(key, entry).filter(|name| name == key || !map.contains_key(name))?;
         Some(facts(name, entry).map_err(|cause| format!("the model `{key}`: {cause}")))
     });
@@ -58,7 +58,7 @@ fn facts(name: String, entry: &ModelEntry) -> Result<Facts, String> {
     let count = |key: &str| entry.get(key).and_then(Value::as_f64).map(|count| count as u64).filter(|count| *count > 0);
     let provider = name.split('/').next().unwrap_or_default();
     let (embeds, reasons) = (text("mode") == Some("embedding"), flag("supports_reasoning") == Some(true));
-    // The map does not spell out what all of OpenAI's reasoning models share.
+    // LiteLLM's map omits the restrictions that all of OpenAI's reasoning models share, so they are added here.
     let is_openai = ["openai", "azure"].contains(&provider);
     let is_openai_reasoner = is_openai && reasons;
     let refusals = [
@@ -71,7 +71,8 @@ fn facts(name: String, entry: &ModelEntry) -> Result<Facts, String> {
         flag(&format!("supports_{effort}_reasoning_effort")) == Some(false)
             || *effort == "none" && flag("thinking_always_on") == Some(true)
     };
-    // Tool search came with the generation whose tools work on Chat Completions only while it does not reason.
+    // `supports_tool_search` identifies the newer models, which accept tools on Chat Completions only with reasoning
+    // off.
     let needs_responses = match (text("mode"), is_openai_reasoner && flag("supports_tool_search") == Some(true)) {
         (Some("responses"), _) => Some(NeedsResponses::Always),
         (_, true) if refuses_effort(&"none") => Some(NeedsResponses::Always),
@@ -104,7 +105,7 @@ fn facts(name: String, entry: &ModelEntry) -> Result<Facts, String> {
     })
 }
 
-/// The rates of today, and then those of each announced change.
+/// The model's current rates, followed by those of each announced price change.
 fn prices(entry: &ModelEntry, embeds: bool) -> Result<Vec<Rates>, String> {
     let mut entry = entry.clone();
     if embeds {
@@ -125,7 +126,7 @@ fn prices(entry: &ModelEntry, embeds: bool) -> Result<Vec<Rates>, String> {
     Ok(prices)
 }
 
-/// The usual rates, and then those of longer and longer prompts.
+/// The base rates, followed by the tiers for longer prompts in ascending order.
 fn tiers(entry: &ModelEntry) -> Result<Vec<Rates>, String> {
     let threshold =
         |key: &String| key.strip_prefix("input_cost_per_token_above_")?.strip_suffix("k_tokens")?.parse().ok();
@@ -135,7 +136,7 @@ fn tiers(entry: &ModelEntry) -> Result<Vec<Rates>, String> {
         let rate = |key: &str| {
             let tiered = thousands.and_then(|thousands| entry.get(&format!("{key}_above_{thousands}k_tokens")));
             let Some(given) = tiered.or(entry.get(key)).filter(|given| !given.is_null()) else { return Ok(None) };
-            // The map gives dollars a token. Rounding drops only the error of multiplying floats.
+            // Convert dollars per token to dollars per million. The rounding only removes floating-point error.
             let rate = given.as_f64().filter(|rate| *rate >= 0.0).map(|rate| (rate * 1e15).round() / 1e9);
             rate.map(Some).ok_or_else(|| format!("its `{key}` is {given}, and must be a number, 0 or more"))
         };

@@ -1,4 +1,4 @@
-//! Facts about models, as data: built in from `models.jsonl`, and refreshed by `nestflow models --update`.
+//! The model catalogue: limits, prices and supported settings, built in and refreshed by `nestflow models --update`.
 //!
 //! A catalogue file has a [`Header`] line, and then one [`Facts`] a line. `scripts/update-models` writes the built-in one.
 
@@ -20,7 +20,7 @@ pub(crate) use litellm::LITELLM_URL;
 
 use crate::source::read_text;
 
-/// A change to the shape of a line needs a new number.
+/// The version of the file format. Raise it when the shape of a line changes.
 const FORMAT: u32 = 1;
 /// The refreshed catalogue's name in the home folder.
 const FILE: &str = "models.jsonl";
@@ -34,11 +34,11 @@ pub(crate) struct Catalog {
 #[derive(Serialize, Deserialize)]
 struct Header {
     format: u32,
-    /// The day on which it was written.
+    /// The day on which the file was written.
     updated: String,
 }
 
-/// One file. A line is parsed only when its model is asked for, since parsing all takes longer than a short run.
+/// One catalogue file. Lines are parsed on demand, because parsing them all takes longer than a short run.
 struct Table {
     updated: String,
     /// Each line, by its model's name.
@@ -73,7 +73,7 @@ pub(crate) fn date(time: SystemTime) -> String {
 }
 
 impl Catalog {
-    /// With the facts that were refreshed in the folder `home`, if any.
+    /// Opens the catalogue, including any refreshed file in the folder `home`.
     pub fn open(home: &Path) -> Result<Self, String> {
         let file = home.join(FILE);
         if !file.is_file() {
@@ -115,7 +115,7 @@ impl Catalog {
         &self.tables().next().unwrap_or(&BUILT_IN).updated
     }
 
-    /// The newest first: after an upgrade, the built-in facts may be newer than the refreshed ones.
+    /// The tables, newest first. After an upgrade, the built-in table may be newer than the refreshed one.
     fn tables(&self) -> impl Iterator<Item = &Table> {
         let mut tables = [self.refreshed.as_deref(), Some(&*BUILT_IN)];
         tables.sort_by_key(|table| std::cmp::Reverse(table.map(|table| &table.updated)));

@@ -1,4 +1,4 @@
-//! Decides what of a request is sent to one model, and in which protocol.
+//! Chooses the protocol for a request, and drops the settings that its model does not accept.
 
 use serde::Serialize;
 use serde_json::json;
@@ -15,7 +15,7 @@ use crate::model::schema::{Dialect, Translation};
 /// A request with only the settings that its model and its protocol accept.
 pub(in crate::model) struct Call<'a> {
     pub endpoint: &'a Endpoint,
-    /// Its conversation, tools, token limit and `extra` are sent as they are.
+    /// The original request. Its messages, tools, token limit and `extra` are sent unchanged.
     pub request: &'a Request,
     pub protocol: Protocol,
     pub temperature: Option<f64>,
@@ -26,7 +26,7 @@ pub(in crate::model) struct Call<'a> {
     pub schema: Option<Translation>,
     /// Whether Chat Completions gets the token limit as `max_completion_tokens`.
     pub max_completion_tokens: bool,
-    /// One for each thing that was left out.
+    /// A warning for each setting or schema that was left out.
     pub warnings: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ struct SettingFilter<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// `refused` is what the server has taught us, beyond the catalogue's facts.
+    /// `refused` is what the server has rejected before, in addition to what the catalogue says.
     pub(super) fn new(endpoint: &'a Endpoint, request: &'a Request, refused: &[Refusal]) -> Self {
         let (provider, facts) = (&endpoint.provider, &endpoint.facts);
         let protocol = endpoint.protocol.unwrap_or_else(|| infer_protocol(endpoint, request, refused));
@@ -47,7 +47,7 @@ impl<'a> Call<'a> {
         let temperature = request.temperature.map(|wanted| wanted.min(provider.highest_temperature));
         let effort = request.effort.as_deref();
         let has_seed = protocol == Protocol::Chat && provider.chat.seed_field.is_some();
-        // Messages refuses a stop text that is only white space.
+        // Anthropic's Messages API rejects a stop sequence that is only white space.
         let stop = request.stop.iter().map(String::as_str);
         let stop: Vec<_> = stop.filter(|text| protocol != Protocol::Messages || !text.trim().is_empty()).collect();
         let has_stop = protocol != Protocol::Responses && !stop.is_empty();
@@ -69,9 +69,9 @@ impl<'a> Call<'a> {
     }
 }
 
-/// The protocol of a provider for which the user chose none.
+/// Chooses the protocol when the user has not configured one for the provider.
 fn infer_protocol(endpoint: &Endpoint, request: &Request, refused: &[Refusal]) -> Protocol {
-    // A tool loop stays in the protocol that it began in, since another would miss its signed reasoning.
+    // A tool loop keeps the protocol that it began in, because another could not carry its signed reasoning.
     if let Some(turn) = request.messages.iter().find(|message| !message.tool_calls.is_empty()) {
         return turn.opaque.as_ref().map_or(Protocol::Chat, |opaque| opaque.protocol);
     }
@@ -90,7 +90,7 @@ fn infer_protocol(endpoint: &Endpoint, request: &Request, refused: &[Refusal]) -
 }
 
 impl SettingFilter<'_> {
-    /// `value`, unless the model refuses it or `can_send` is false.
+    /// Returns `value`, or warns and returns `None` if the model refuses it or `can_send` is false.
     fn keep<T: Serialize>(&mut self, setting: Setting, value: Option<T>, can_send: bool) -> Option<T> {
         let (value, facts) = (value?, &self.endpoint.facts);
         let is_reasoning =

@@ -1,4 +1,4 @@
-//! OpenAI's `/embeddings`, which every provider that embeds speaks, whatever its chat protocol.
+//! Calls the OpenAI-style `/embeddings` endpoint, which is used for every provider whatever its chat protocol.
 
 use serde::Deserialize;
 use serde_json::{Value, json};

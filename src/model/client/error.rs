@@ -1,4 +1,4 @@
-//! Servers' many ways of saying no, as one error with a kind.
+//! Classifies the error responses of all providers into one error type, whose kind decides whether to retry.
 //!
 //! The kind comes from the status and the error's codes. A message may quote the user's data, so only its start is read.
 
@@ -34,7 +34,7 @@ const ACCOUNT_CODES: &[&str] = &[
     "invalid_model",
     "DeploymentNotFound",
 ];
-/// How the messages start that say the same with no code of their own.
+/// The starts of the messages that report such an account error without an error code.
 const ACCOUNT_MESSAGES: &[&str] = &[
     "You have reached your specified",
     "Your credit balance is too low",
@@ -72,7 +72,7 @@ impl HttpError {
         }
     }
 
-    /// An error inside an answer of status 200. If the reply `has_begun`, it may be billed.
+    /// Classifies an error inside a response of status 200. If the reply `has_begun`, it may have been billed.
     pub fn in_reply(details: Value, has_begun: bool) -> Self {
         let has_code = |any: &[&str]| codes(&details).any(|code| any.contains(&code));
         let status = as_text(&details["code"]).parse().unwrap_or(match () {
@@ -147,7 +147,7 @@ pub(super) fn from_transport(error: &reqwest::Error) -> ModelError {
     }
 }
 
-/// A server's JSON as a `T`.
+/// Deserialises a response body, and reports invalid JSON as an unreadable reply.
 pub(in crate::model) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, ModelError> {
     serde_json::from_slice(json).map_err(|_| unreadable(&String::from_utf8_lossy(json)))
 }
@@ -181,7 +181,7 @@ fn kind(status: u16, details: &Value) -> Kind {
         403 if details.pointer("/metadata/flagged_input").is_some() => Kind::Rejected,
         // A redirect, a 404 and a 405 say that the address or the model is wrong.
         300..=399 | 401..=405 | 410 => Kind::Account,
-        // OpenAI says so of a request that is larger than a whole minute's tokens, and no wait would help it.
+        // OpenAI sends this 429 for a request that exceeds the whole per-minute token limit, so waiting cannot help.
         429 if starts_with(&"Request too large") => Kind::Rejected,
         429 => Kind::RateLimited,
         501 => Kind::Rejected,

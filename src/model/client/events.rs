@@ -1,4 +1,4 @@
-//! Reads the body of a reply that was asked to stream.
+//! Reads the response to a streaming request, as server-sent events or as one JSON body.
 
 use bytes::Bytes;
 use eventsource_stream::{EventStreamError, Eventsource};
@@ -10,7 +10,7 @@ use reqwest::Response;
 use super::HttpError;
 use crate::model::{ModelError, ModelErrorKind};
 
-/// The data of the event that ends a stream of OpenAI's.
+/// The data of the last event of an OpenAI stream.
 pub(in crate::model) const DONE: &str = "[DONE]";
 
 pub(in crate::model) enum ResponseBody {

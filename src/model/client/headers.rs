@@ -1,10 +1,10 @@
-//! What the headers of an answer say about waiting.
+//! Parses the `Retry-After` and rate-limit headers of a response.
 
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
-/// Each limit's header for what is left of it, and that for when it is full again.
+/// For each rate limit, the header with the remaining quota and the header with the reset time.
 const LIMITS: [(&str, &str); 6] = [
     ("x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"),
     ("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"),
@@ -18,7 +18,7 @@ pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
-/// A wait as seconds, as `1m30s`, or as the time at which it ends.
+/// Parses a wait given in seconds, as `1m30s`, or as the time at which it ends.
 pub(super) fn duration(text: &str) -> Option<Duration> {
     let seconds = text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.or_else(|| humantime::parse_duration(text).ok()).or_else(|| {

@@ -1,4 +1,4 @@
-//! A model behind an HTTP API, in any protocol.
+//! Implements `Model` over HTTP for every protocol, and resends a request without the parts that the server rejects.
 
 mod call;
 mod embeddings;
@@ -36,11 +36,11 @@ pub(super) struct Endpoint {
     /// What the server calls the model.
     pub model: String,
     pub facts: Facts,
-    /// Empty if there is none.
+    /// The API key, which is empty if there is none.
     pub key: SecretString,
     /// The variable that the key is read from.
     pub key_name: Option<String>,
-    /// The user's own, which win over ours.
+    /// The headers that the user configured. They override the default ones.
     pub headers: HeaderMap,
     /// How long the server may stay silent.
     pub timeout: Duration,
@@ -78,7 +78,7 @@ impl HttpModel {
                     None => error.into_invalid_reply()?,
                 },
             };
-            // Only a success shows that those parts were at fault: an error may just quote a word of the prompt.
+            // Remember the refusals only after a success, because an error may merely have quoted a word of the prompt.
             self.refusals.learn(refused);
             if connection.is_ollama() {
                 Box::pin(ollama::check_prompt_is_whole(connection, request, &reply)).await?;

@@ -1,13 +1,13 @@
-//! Ollama cuts a prompt to its context, or drops the oldest messages, and answers as if it had read it all.
+//! Detects when Ollama has silently truncated a prompt, or dropped old messages, to fit the model's context window.
 
 use serde_json::{Value, json};
 
 use super::Connection;
 use crate::model::{Message, ModelError, ModelErrorKind, Reply, Request, Role};
 
-/// No usual context is smaller, so a prompt with fewer bytes than this was not cut.
+/// The smallest usual context window. A prompt with fewer bytes than this cannot have been truncated.
 const SMALLEST_CONTEXT: u64 = 2048;
-/// Text has about four bytes a token. Where Ollama cannot be asked, twice that counts as proof of a cut.
+/// Text has about four bytes a token. If Ollama cannot be asked, twice that ratio is taken as proof of truncation.
 const MAX_BYTES_PER_TOKEN: u64 = 8;
 
 /// Fails if `reply` is the answer to only a part of `request`.
@@ -23,7 +23,7 @@ pub(super) async fn check_prompt_is_whole(
     }
     let has_one_turn = request.messages.iter().filter(|message| message.role != Role::System).count() == 1;
     let verdict = match context_length(connection).await {
-        // One turn is cut to the whole context, or by later versions to half of it.
+        // Ollama truncates a single turn to the context window, or in later versions to half of it.
         Some(context) if max_tokens < context || has_one_turn && read < context / 2 => Some(false),
         Some(_) => is_too_long(connection, request).await,
         None => None,
@@ -43,7 +43,7 @@ pub(super) async fn check_prompt_is_whole(
     Err(ModelError::new(ModelErrorKind::Rejected, message))
 }
 
-/// The context with which the model is loaded.
+/// The context window, in tokens, with which Ollama has loaded the model.
 async fn context_length(connection: &Connection) -> Option<u64> {
     let (_, loaded) = connection.beside("../api/ps", None).await?;
     let wanted = connection.endpoint().model.trim_end_matches(":latest");
@@ -52,7 +52,8 @@ async fn context_length(connection: &Connection) -> Option<u64> {
     loaded["models"].as_array()?.iter().find(is_wanted)?["context_length"].as_u64()
 }
 
-/// Asks Ollama's own API, which can be told to refuse such a prompt. A prompt that fits is still in its cache.
+/// Resends the prompt to Ollama's native API with truncation off, to see whether it is rejected. This is cheap, because
+/// a prompt that fits is still in Ollama's cache.
 async fn is_too_long(connection: &Connection, request: &Request) -> Option<bool> {
     let message = |Message { role, content, attachments, tool_calls, .. }: &Message| {
         let images = attachments.iter().filter_map(|file| Some(file.url.split_once(";base64,")?.1));

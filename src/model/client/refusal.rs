@@ -1,4 +1,4 @@
-//! Learns what a model does not accept from the errors that name it, for models that the catalogue lacks.
+//! Learns from a server's errors which parts of a request a model rejects, where the catalogue does not say.
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -12,13 +12,13 @@ use crate::model::catalog::Setting;
 /// A part of a request that a server refused, and that the request can do without.
 #[derive(Clone, PartialEq)]
 pub(super) enum Refusal {
-    /// With its value, since the model may take another.
+    /// A setting with the refused value. The model may accept another value.
     Setting(Setting, Value),
-    /// By the digest of the schema.
+    /// A structured-output schema, identified by its digest.
     Schema(Digest),
-    /// It wants `max_completion_tokens`.
+    /// The model requires `max_completion_tokens` instead of `max_tokens`.
     MaxTokens,
-    /// It takes tools only through Responses.
+    /// The model accepts tools only through the Responses API.
     ToolsInChat,
     /// The server, such as a gateway, has only Chat Completions.
     Responses,
@@ -43,7 +43,7 @@ impl Refusals {
     }
 }
 
-/// The part of `call` that `error` names.
+/// The part of `call` that `error` blames, if the call can be sent again without it.
 pub(super) fn named_by(error: &HttpError, call: &Call<'_>) -> Option<Refusal> {
     let (status, details) = error.answer.as_deref()?;
     let (code, request) = (details["code"].as_str().unwrap_or_default(), call.request);
@@ -51,7 +51,7 @@ pub(super) fn named_by(error: &HttpError, call: &Call<'_>) -> Option<Refusal> {
     if matches!(status, 404 | 405) && is_inferred && call.protocol == Protocol::Responses && code != "model_not_found" {
         return Some(Refusal::Responses);
     }
-    // A number out of its range is the user's mistake, and no limit of the model's.
+    // An out-of-range number is the user's error. It does not mean that the model lacks the setting.
     let is_out_of_range = code.ends_with("_max_value") || code.ends_with("_min_value");
     if !matches!(status, 400 | 422) || error.error.kind != ModelErrorKind::Rejected || is_out_of_range {
         return None;
@@ -69,7 +69,7 @@ pub(super) fn named_by(error: &HttpError, call: &Call<'_>) -> Option<Refusal> {
     if is_chat && !call.max_completion_tokens && request.max_tokens.is_some() && wants_newer_name {
         return Some(Refusal::MaxTokens);
     }
-    // Some models refuse only `temperature` and `top_p` together, and then `top_p` is the one to go.
+    // `top_p` comes first: some models refuse it only together with `temperature`, and then it is the one to drop.
     let settings: [(_, Value, &[_]); 5] = [
         (Setting::TopP, json!(call.top_p), &["top_p"]),
         (Setting::Temperature, json!(call.temperature), &["temperature"]),

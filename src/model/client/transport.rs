@@ -1,4 +1,5 @@
-//! The HTTP layer under every protocol. async-openai's own retries blindly, never times out, and drops an error's headers.
+//! Sends the HTTP requests of every protocol, with timeouts and size limits. It replaces async-openai's transport,
+//! which retries blindly, never times out, and drops an error's headers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,7 +25,7 @@ use crate::limits::OUTPUT_BYTES;
 use crate::model::limiter::Limiter;
 use crate::model::{ModelError, ModelErrorKind};
 
-/// The way to one model.
+/// The HTTP connection to one model.
 pub(in crate::model) struct Connection {
     pub openai: async_openai::Client<Transport>,
     is_ollama: AtomicBool,
@@ -77,7 +78,7 @@ impl Connection {
         self.is_ollama.load(Relaxed)
     }
 
-    /// Sends `body` to `path` without async-openai, which lacks Messages and cannot tell a stream's end from a cut.
+    /// Posts `body` to `path` directly. async-openai has no Messages API, and cannot detect a truncated stream.
     pub async fn post(&self, path: &str, headers: HeaderMap, body: &impl Serialize) -> Result<ResponseBody, HttpError> {
         let transport = self.openai.config();
         let request =
@@ -90,7 +91,8 @@ impl Connection {
         self.post(path, self.openai.config().headers(), body).await
     }
 
-    /// The status and the JSON that the same server has at `path`, which is relative to the model's address.
+    /// Requests another `path` of the same server, relative to the model's address, and returns the status and the
+    /// JSON.
     pub(super) async fn beside(&self, path: &str, body: Option<&Value>) -> Option<(u16, Value)> {
         let transport = self.openai.config();
         let url = Url::parse(&transport.url("/")).ok()?.join(path).ok()?;
@@ -160,12 +162,12 @@ impl Transport {
 struct BodyReader {
     response: Response,
     is_stream: bool,
-    /// How many more bytes may come.
+    /// How many more bytes the size limit allows.
     room: usize,
     timeout: Duration,
-    /// Only a part of the reply moves this on. What a server sends to keep the connection alive does not.
+    /// When the read times out. Reply data extends the deadline, and keep-alive events do not.
     deadline: Instant,
-    /// The rest of a stream's last chunk, and how much of it is known to have no line end.
+    /// The unread rest of the stream's last chunk, and how many of its bytes have been searched for a line end.
     pending: (BytesMut, usize),
 }
 
@@ -177,7 +179,8 @@ impl BodyReader {
         Self { response, is_stream, room, timeout, deadline: Instant::now() + timeout, pending: Default::default() }
     }
 
-    /// A stream comes a line at a time, since the parser of events copies all that it holds at each line.
+    /// Yields the body in parts. An event stream is split into lines, because the event parser copies its whole buffer
+    /// at each line.
     fn parts(self) -> impl Stream<Item = Result<Bytes, ModelError>> {
         futures::stream::try_unfold(self, async |mut reader| {
             let part = if reader.is_stream { reader.line().await? } else { reader.chunk().await? };

@@ -1,4 +1,4 @@
-//! Writes a conversation as the text that the model was trained on.
+//! Renders a conversation into a prompt with the model's own Jinja chat template.
 
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
@@ -7,7 +7,7 @@ use minijinja::{Environment, Error, ErrorKind, context};
 
 use crate::model::Message;
 
-/// Stops a template that would never end.
+/// The limit on a template's instructions, which stops one that would never end.
 const FUEL: u64 = 10_000_000;
 
 /// A model's own chat template.

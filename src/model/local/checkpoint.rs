@@ -1,4 +1,4 @@
-//! A model as read from its files, whatever their format.
+//! Defines a model's weights, tokenizer and chat template as read from its files, whatever their format.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,10 @@ use tokenizers::Tokenizer;
 
 use super::chat::ChatTemplate;
 
-/// Why a model that only continues text is refused.
+/// The error for a base model, which has no chat template.
 pub const NO_CHAT_TEMPLATE: &str = "it has no chat template; choose an instruction-tuned model";
 
-/// Why a model such as Llama 3.1 is refused.
+/// The error for a model that uses RoPE scaling, such as Llama 3.1.
 pub const SCALED_ROPE: &str = "models with RoPE scaling are not supported";
 
 /// All that is needed to run a model.

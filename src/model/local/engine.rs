@@ -1,4 +1,4 @@
-//! Answers one request, token by token.
+//! Runs the embedded model's inference loop: reads the prompt, and generates the reply token by token.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nestflow_llama::Network;
@@ -24,7 +24,7 @@ pub struct Engine {
     tokenizer: Tokenizer,
     chat: ChatTemplate,
     vocabulary: Vocabulary,
-    /// The part of the last prompt that the network still holds.
+    /// The tokens of the last prompt that are still in the network's key-value cache.
     remembered: Vec<u32>,
 }
 
@@ -89,7 +89,7 @@ impl Engine {
         Ok(prompt)
     }
 
-    /// Forgets all but the start that `prompt` shares with the last one, and gives its length.
+    /// Keeps in the key-value cache only the prefix that `prompt` shares with the last prompt, and returns its length.
     ///
     /// It keeps whole batches only: other boundaries would round differently, and a seed would not repeat its reply.
     fn keep_shared_start(&mut self, prompt: &[u32]) -> usize {

@@ -1,4 +1,4 @@
-//! Holds a reply to a JSON Schema, by allowing only the tokens that keep it valid.
+//! Constrains decoding to a JSON Schema, by allowing only the tokens that keep the reply valid.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
-/// For each type, the keywords of its least and greatest size, and the greatest where a schema names none.
+/// For each type: its keywords for the minimum and maximum size, and how far the default maximum exceeds the minimum.
 const BOUNDS: [(&str, &str, &str, u64); 3] = [
     ("string", "minLength", "maxLength", 400),
     ("array", "minItems", "maxItems", 12),
@@ -43,12 +43,12 @@ impl Vocabulary {
         (token != trie.eos_token() && !trie.is_special_token(token)).then(|| trie.token(token))
     }
 
-    /// Follows a reply that must match `schema`.
+    /// Builds the matcher that says which tokens may come next in a reply that must match `schema`.
     pub fn grammar(&self, schema: &Value) -> Result<Matcher> {
         let schema = Schema::try_from(schema.clone()).context("the schema is not a JSON Schema")?;
         let mut bounded = schema.clone();
         RecursiveTransform(bound).transform(&mut bounded);
-        // Our bounds can contradict the schema, as when `allOf` joins two objects.
+        // The added size limits can contradict the schema, as when `allOf` joins two objects. Then use it without them.
         self.compile(bounded).or_else(|_| self.compile(schema)).context("cannot hold a reply to this schema")
     }
 
@@ -60,7 +60,7 @@ impl Vocabulary {
     }
 }
 
-/// Limits what `schema` leaves open, since a tiny model may never close a string or a list by itself.
+/// Adds size limits where `schema` has none, because a tiny model may never close a string or a list by itself.
 fn bound(schema: &mut Schema) {
     let Some(keywords) = schema.as_object_mut() else { return };
     if keywords.contains_key("enum") || keywords.contains_key("const") {

@@ -1,4 +1,4 @@
-//! Files from Hugging Face, through the cache that its other clients share.
+//! Downloads model files from Hugging Face, into the cache that its other clients share.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Smaller files arrive too soon to be worth a mention.
+/// When stderr is not a terminal, only downloads of at least this size are announced.
 const ANNOUNCED_BYTES: u64 = 20_000_000;
 
 /// Whether `name` has the form `OWNER/NAME`.

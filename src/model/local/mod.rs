@@ -45,7 +45,7 @@ impl LocalModel {
         let mut slot = Arc::clone(&self.engine).lock_owned().await;
         if slot.is_none() {
             let files = self.source.fetch().await?;
-            // The thread fills the slot, so that a cancelled request does not waste the load.
+            // The blocking thread stores the engine itself, so that the load is not wasted if the request is cancelled.
             slot = spawn_blocking(move || -> Result<_> {
                 *slot = Some(Engine::new(files.read()?)?);
                 Ok(slot)

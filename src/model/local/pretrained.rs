@@ -104,7 +104,7 @@ async fn fetch_weights(store: &Store) -> Result<Vec<PathBuf>> {
     let shard_of = index["weight_map"].as_object().context("model.safetensors.index.json has no weight_map")?;
     let mut paths = Vec::new();
     for shard in shard_of.values().filter_map(Value::as_str).collect::<BTreeSet<_>>() {
-        // A name from a download must not lead out of the cache.
+        // The downloaded index is untrusted, so reject a shard name that could point outside the cache.
         ensure!(Path::new(shard).file_name().is_some_and(|name| name == shard), "`{shard}` is not a file's name");
         paths.push(require(store, shard).await?);
     }

@@ -1,4 +1,4 @@
-//! Chooses each token of a reply.
+//! Samples each token of a reply, with temperature, top-p and a repetition penalty.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::model::Request;
 const DEFAULT_TEMPERATURE: f64 = 0.5;
 const DEFAULT_TOP_P: f64 = 0.9;
 
-/// Without a penalty on its latest tokens, a tiny model soon writes in circles.
+/// The penalty on recent tokens. Without it, a tiny model soon repeats itself.
 const REPEAT_PENALTY: f32 = 1.15;
 const REPEAT_WINDOW: usize = 64;
 
@@ -32,7 +32,8 @@ impl Sampler {
         ensure!(temperature >= 0.0, "the temperature must be 0 or more");
         ensure!((0.0..=1.0).contains(&top_p), "top_p must be from 0 to 1");
         let random = request.seed.map_or_else(fastrand::Rng::new, |seed| fastrand::Rng::with_seed(seed as u64));
-        // The least temperature picks the best token, as 0 should, and can be divided by.
+        // A temperature of 0 becomes the smallest positive float, which still picks the best token and can be divided
+        // by.
         Ok(Self { temperature: temperature.max(f32::MIN_POSITIVE), top_p, random })
     }
 

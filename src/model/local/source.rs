@@ -1,4 +1,4 @@
-//! Where a model's files are.
+//! Resolves an embedded model's name to its files: a GGUF file, a folder or a Hugging Face repository.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ pub enum Source {
     Pretrained(Store),
 }
 
-/// Holds files by name.
+/// A place from which a model's files are fetched by name.
 pub enum Store {
     /// A folder on disk.
     Folder(PathBuf),

@@ -1,4 +1,4 @@
-//! Gathers a reply from tokens, which may end inside a character or a stop text.
+//! Decodes tokens into a reply's text, buffering those that end inside a UTF-8 character or a stop sequence.
 
 use encoding_rs::{Decoder, UTF_8};
 
@@ -8,7 +8,7 @@ use crate::model::answer::StopFilter;
 pub struct ReplyText<'a> {
     decoder: Decoder,
     stop: StopFilter<'a>,
-    /// What has been given out.
+    /// The text that has been returned so far.
     text: String,
 }
 

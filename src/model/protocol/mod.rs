@@ -1,4 +1,4 @@
-//! The wire protocols. Each is a folder that writes a [`Call`] as its request and reads its replies.
+//! Defines the `Adapter` trait for wire protocols. Each subfolder turns a [`Call`] into a request and parses the reply.
 
 mod chat;
 mod messages;
@@ -48,7 +48,8 @@ impl Fields {
         }
     }
 
-    /// Adds the user's `extra`, which wins. It adds to the objects that hold several settings, and replaces all else.
+    /// Merges in the user's `extra`, which takes precedence. Objects that group several settings are merged by key, and
+    /// any other value is replaced.
     fn with_extra(mut self, extra: &Map<String, Value>) -> Self {
         for (key, value) in extra {
             match (key.as_str(), self.0.get_mut(key), value) {

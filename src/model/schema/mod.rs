@@ -1,4 +1,4 @@
-//! One JSON Schema in each provider's dialect, so that the provider can enforce it.
+//! Translates a JSON Schema into each provider's dialect, so that the provider can enforce it as structured output.
 //!
 //! A translation may leave constraints out. The reply is validated against the user's own schema afterwards.
 
@@ -22,12 +22,12 @@ pub(super) enum Dialect {
 /// A schema as it is sent.
 pub(super) struct Translation {
     pub schema: Value,
-    /// False if strict mode cannot express it, as with an object of arbitrary keys. It is then only a hint.
+    /// False if strict mode cannot express the schema, as with an object of arbitrary keys. It is then only a hint.
     pub is_strict: bool,
 }
 
 impl Dialect {
-    /// `None` if the provider would refuse any form of `schema`, so that only the prompt can ask for it.
+    /// Translates `schema`. Returns `None` if the provider would refuse it, in which case only the prompt asks for it.
     pub fn translate(self, schema: &Value) -> Option<Translation> {
         with_stack(|| {
             let references::Normalised { schema, is_recursive } = references::normalise(schema)?;
@@ -56,6 +56,6 @@ impl Translation {
 /// The schema that `schema` refers to in the normalised `root`, or else `schema` itself.
 fn resolved<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
     let target = |schema: &&'a Value| root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
-    // References may form a circle.
+    // The limit guards against a cycle of references.
     std::iter::successors(Some(schema), target).take(16).last().unwrap_or(schema)
 }

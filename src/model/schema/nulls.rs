@@ -1,10 +1,11 @@
-//! OpenAI's strict mode has no optional fields, so a model writes null for one, and that null is taken out again.
+//! Emulates optional fields for OpenAI's strict mode, which has none: makes them nullable, and strips those nulls from
+//! the reply.
 
 use serde_json::{Value, json};
 
 use super::resolved;
 
-/// Tells the model what the null means, and tells [`remove`] that the user's schema did not have it.
+/// The description of an added null. It explains the null to the model, and marks it for [`remove`].
 const ABSENT: &str = "There is no value for this field.";
 
 /// The schema of a field that is either `schema` or left out.
@@ -27,7 +28,7 @@ pub(super) fn remove(value: &mut Value, schema: &Value, root: &Value) -> bool {
     }
 }
 
-/// The branch of `schema` that describes the list or the object `value`: by its keys, and by any tag among them.
+/// The `anyOf` branch of `schema` that describes the array or object `value`, matched by its keys and enum tags.
 fn branch_of<'a>(value: &Value, schema: &'a Value, root: &'a Value, depth: usize) -> Option<&'a Value> {
     let schema = resolved(schema, root);
     if let Some(branches) = schema["anyOf"].as_array().filter(|_| depth < 8) {

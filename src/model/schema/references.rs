@@ -27,19 +27,20 @@ const NAMED: [&str; 3] = ["properties", "patternProperties", "dependentSchemas"]
 const WRAPPED_AT: [&str; 2] = ["/properties/value", "/properties/items/items"];
 
 pub(super) struct Normalised {
-    /// Its root is no bare reference.
+    /// The rewritten schema, whose root is never a bare `$ref`.
     pub schema: Value,
     pub is_recursive: bool,
 }
 
 struct Definitions<'a> {
     root: &'a Value,
-    /// By their pointer into `root`. A schema is `None` while its own references are being rewritten.
+    /// The name and schema of each referenced definition, by its pointer into `root`. The schema is `None` while its
+    /// own references are being rewritten, which is how recursion is detected.
     found: IndexMap<String, (String, Option<Value>)>,
     is_recursive: bool,
 }
 
-/// `None` if a reference is not a pointer into `root`.
+/// Moves every referenced schema into `$defs`. Returns `None` if a reference is not a pointer into `root`.
 pub(super) fn normalise(root: &Value) -> Option<Normalised> {
     let mut definitions = Definitions { root, found: IndexMap::new(), is_recursive: false };
     let mut top = super::resolved(root, root).as_object()?.clone();
@@ -76,7 +77,7 @@ impl Definitions<'_> {
         })
     }
 
-    /// The name of the definition of what `reference` points to.
+    /// Adds the target of `reference` to the definitions if it is new, and returns its name there.
     fn define(&mut self, reference: &str) -> Option<String> {
         let pointer = self.locate(reference.strip_prefix('#')?)?;
         if let Some((name, schema)) = self.found.get(&pointer) {
@@ -95,7 +96,7 @@ impl Definitions<'_> {
         Some(name)
     }
 
-    /// A pointer that was written in a schema that has since been wrapped starts at that schema.
+    /// Resolves `pointer` from the root, or from the user's schema if the interpreter has wrapped that in an object.
     fn locate(&self, pointer: &str) -> Option<String> {
         let is_wrapper = self.root["properties"].as_object().is_some_and(|fields| fields.keys().eq(["value"]));
         let starts = [""].into_iter().filter(|_| !(is_wrapper && pointer.is_empty())).chain(WRAPPED_AT);

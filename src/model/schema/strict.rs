@@ -1,4 +1,4 @@
-//! Converts a normalised schema to the closed form that a provider's strict mode takes.
+//! Converts a normalised schema to the form that a provider's strict mode accepts, with no additional properties.
 
 use std::cell::Cell;
 
@@ -20,9 +20,9 @@ const BOUNDS: &[&str] = &[
     "minItems",
     "maxItems",
 ];
-/// The formats that both enforce.
+/// The string formats that both OpenAI and Anthropic enforce.
 const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
-/// More than a provider takes. Merging an `allOf` copies what it refers to, which could otherwise go on for ever.
+/// Stops the merging of a recursive `allOf`, which would never end. No provider accepts a schema this large anyway.
 const MAX_SUBSCHEMAS: usize = 10_000;
 
 type Keywords = Map<String, Value>;
@@ -33,7 +33,7 @@ struct Converter<'a> {
     subschemas: Cell<usize>,
 }
 
-/// `None` if the schema admits values that a closed one cannot describe, such as any key or any type.
+/// Converts `root`. Returns `None` if it allows what strict mode cannot describe, such as any key or any type.
 pub(super) fn convert(root: &Value, dialect: Dialect) -> Option<Value> {
     let converter = Converter { root, dialect, subschemas: Cell::new(0) };
     let mut strict = converter.schema(root).filter(|strict| strict["type"] == "object")?;
@@ -51,7 +51,7 @@ impl Converter<'_> {
         let keywords = schema.as_object()?;
         let union = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
         let mut strict = with_stack(|| match (&schema["$ref"], schema["allOf"].as_array(), union) {
-            // Nothing may stand beside a reference.
+            // Strict mode allows no other keyword beside `$ref`.
             (Value::String(target), ..) if !keywords.contains_key("properties") => Some(json!({ "$ref": target })),
             (Value::String(_), ..) => None,
             (_, Some(parts), _) => self.schema(&self.intersection(keywords, parts)?.into()),
@@ -64,11 +64,11 @@ impl Converter<'_> {
         Some(strict)
     }
 
-    /// One schema with the fields of all of `parts`.
+    /// Merges the `parts` of an `allOf` into one schema that has all of their fields.
     fn intersection(&self, keywords: &Keywords, parts: &[Value]) -> Option<Keywords> {
         let mut merged = keywords.clone();
         merged.shift_remove("allOf");
-        // pydantic 1 wraps a reference in `allOf` to describe it, and that reference may be recursive.
+        // pydantic 1 wraps a `$ref` in `allOf` to give it a description. It may be recursive, so it is not inlined.
         let is_alias = parts.len() == 1 && !merged.contains_key("properties");
         for part in parts.iter().map(|part| if is_alias { part } else { resolved(part, self.root) }) {
             for (keyword, value) in part.as_object()? {

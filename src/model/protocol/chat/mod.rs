@@ -1,4 +1,5 @@
-//! OpenAI's Chat Completions, which most other servers speak too, through async-openai with our own lenient types.
+//! The adapter for OpenAI's Chat Completions API, which most other servers implement too. It uses async-openai with our
+//! own lenient types.
 
 mod request;
 mod response;

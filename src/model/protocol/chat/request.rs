@@ -1,4 +1,4 @@
-//! A call as the body of a Chat Completions request.
+//! Builds the body of a Chat Completions request.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::model::protocol::Fields;
 use crate::model::provider::{PdfPart, Structured};
 use crate::model::{Attachment, Message, Role, ToolCall};
 
-/// What every request has is borrowed, since a prompt may be long. A key of `extra` replaces any of ours.
+/// The request body. It borrows the messages, which may be long. A key of `extra` replaces the field of that name.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -85,12 +85,12 @@ fn message<'a>(message: &'a Message, call: &Call<'_>) -> ChatMessage<'a> {
     let opaque = |field| message.opaque_in(Protocol::Chat)?.get(field);
     let as_it_came = opaque("reasoning_content").and_then(Value::as_str);
     let reasoning_content = match provider.chat.needs_reasoning_content {
-        // A turn that came with no reasoning needs the field all the same, and it may not be empty.
+        // The provider requires a non-empty `reasoning_content` even on a turn that had no reasoning.
         true if *role == Role::Assistant && !call.request.tools.is_empty() => {
             as_it_came.or(reasoning.as_deref()).or(Some(" "))
         }
         true => as_it_came,
-        // A server that is not in the table gets back what it sent with its tool calls.
+        // An unknown provider gets its `reasoning_content` back only on turns with tool calls.
         false => as_it_came.filter(|_| provider.prefix.is_empty() && !tool_calls.is_empty()),
     };
     ChatMessage {

@@ -1,4 +1,5 @@
-//! Replies of Chat Completions, whole or in chunks. Every field is optional, since some server or other leaves out each.
+//! Parses Chat Completions replies, whole or streamed. Every field is optional, because servers differ in what they
+//! omit.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -78,7 +79,7 @@ impl Counts {
             .completion_tokens
             .unwrap_or(0)
             .saturating_add(reasoning.filter(|_| variant.reasoning_is_extra).unwrap_or(0));
-        // Whatever else the total holds is billed as output.
+        // Tokens in the total that are neither prompt nor completion are billed as output.
         let output = written.max(self.total_tokens.unwrap_or(0).saturating_sub(input));
         let cached_input = self.prompt_tokens_details.as_ref().and_then(|details| details.cached_tokens).unwrap_or(0);
         Some(Tokens { input, cached_input, output })
@@ -204,7 +205,7 @@ impl Draft {
     }
 }
 
-/// Adds a piece of OpenRouter's `reasoning_details`. A stream cuts each text and summary into pieces, and signs it last.
+/// Merges a piece of OpenRouter's `reasoning_details`. A stream sends each text in pieces, and its signature last.
 fn add_detail(details: &mut Vec<Value>, piece: Value, streamed: bool) {
     let is_open = |last: &&mut Value| {
         let is_signed = last["signature"].as_str().is_some_and(|signature| !signature.is_empty());

@@ -1,4 +1,4 @@
-//! Anthropic's Messages.
+//! The adapter for Anthropic's Messages API.
 
 mod request;
 mod response;
@@ -13,7 +13,8 @@ use crate::model::{Reply, TextSink};
 use response::Draft;
 
 const VERSION: &str = "2023-06-01";
-/// A longer reply may take over ten minutes, and a connection that is idle for so long is often dropped.
+/// A call with a higher token limit is always streamed. It may take over ten minutes, and a connection that is idle for
+/// so long is often dropped.
 const MAX_UNSTREAMED_TOKENS: u64 = 21_000;
 
 pub(super) struct Messages;

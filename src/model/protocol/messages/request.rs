@@ -1,4 +1,4 @@
-//! A call as the body of a Messages request.
+//! Builds the body of a request to Anthropic's Messages API.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -9,7 +9,7 @@ use crate::model::client::Call;
 use crate::model::protocol::Fields;
 use crate::model::{Attachment, Message, Role, ToolSpec};
 
-/// A key of `extra` replaces any of ours.
+/// The request body. A key of `extra` replaces the field of that name.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -57,7 +57,7 @@ enum Source<'a> {
     Url { url: &'a str },
 }
 
-/// Messages requires a limit. Without one of the user's, it is all that the model can write.
+/// The token limit, which the Messages API requires. It defaults to the model's maximum output.
 pub(super) fn max_tokens(call: &Call<'_>) -> u64 {
     let endpoint = call.endpoint;
     call.request.max_output_tokens().or(endpoint.facts.max_output).unwrap_or(endpoint.provider.usual_limit)
@@ -97,7 +97,7 @@ fn tool(ToolSpec { name, description, parameters }: &ToolSpec) -> Value {
     written
 }
 
-/// Neighbours of one role become one turn, since all results of a turn's tool calls must come in one message.
+/// Merges consecutive messages of one role, because all results of a turn's tool calls must be in one message.
 fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
     let mut turns = Vec::<Turn<'_>>::new();
     for message in messages.iter().filter(|message| message.role != Role::System) {
@@ -112,7 +112,7 @@ fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
     turns
 }
 
-/// Text blocks that are blank are left out, since they are refused.
+/// The content blocks of `message`. Blank text blocks are left out, because the API rejects them.
 fn blocks(message: &Message) -> Vec<Block<'_>> {
     let Message { content: text, attachments, tool_calls, tool_call_id, .. } = message;
     if let Some(Value::Array(blocks)) = message.opaque_in(Protocol::Messages) {

@@ -1,4 +1,4 @@
-//! Replies of Messages, whole or as events.
+//! Parses replies of Anthropic's Messages API, whole or streamed.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -10,7 +10,7 @@ use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Repl
 
 type Object = Map<String, Value>;
 
-/// A whole reply. Its blocks stay JSON, since they go back as they came.
+/// A whole reply. Its blocks stay raw JSON, because later requests must send them back unchanged.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Response {
@@ -35,7 +35,7 @@ pub(super) struct Event {
     error: Value,
 }
 
-/// A stream so far.
+/// A streamed reply that is being assembled.
 #[derive(Default)]
 pub(super) struct Draft {
     response: Response,
@@ -44,7 +44,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// Gives the whole reply at the stream's last event.
+    /// Adds an event, and returns the whole reply if it was the last.
     pub fn add(&mut self, event: Event, on_text: Option<TextSink<'_>>) -> Result<Option<Response>, HttpError> {
         match event.kind.as_str() {
             "message_start" => self.response = event.message,
@@ -74,7 +74,7 @@ impl Draft {
     }
 }
 
-/// Each text of a delta continues the block's field of the same name.
+/// Appends each text field of `delta` to the block's field of the same name.
 fn append(block: &mut Object, delta: &Object) {
     for (key, piece) in delta.iter().filter(|(key, _)| *key != "type") {
         match (block.get_mut(key), piece) {
@@ -85,7 +85,7 @@ fn append(block: &mut Object, delta: &Object) {
     }
 }
 
-/// A tool call's pieces of JSON become its `input`. If they are no JSON, they stay for [`read`] to find.
+/// Parses a tool call's streamed JSON into its `input`. Invalid JSON stays in `partial_json`, where [`read`] finds it.
 fn finished(mut block: Object) -> Object {
     let Some(Value::String(json)) = block.shift_remove("partial_json").filter(|json| json != "") else { return block };
     match serde_json::from_str::<Object>(&json) {

@@ -1,4 +1,4 @@
-//! OpenAI's Responses, through async-openai with our own lenient types.
+//! The adapter for OpenAI's Responses API. It uses async-openai with our own lenient types.
 
 mod request;
 mod response;

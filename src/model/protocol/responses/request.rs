@@ -1,4 +1,4 @@
-//! A call as the body of a Responses request.
+//! Builds the body of a request to OpenAI's Responses API.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::model::client::Call;
 use crate::model::protocol::Fields;
 use crate::model::{Attachment, Message, Role, ToolSpec};
 
-/// A key of `extra` replaces any of ours.
+/// The request body. A key of `extra` replaces the field of that name.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -19,7 +19,7 @@ pub(super) struct Body<'a> {
     fields: Fields,
 }
 
-/// An item of `input`. The long ones are borrowed.
+/// An item of `input`. Those that may be long are borrowed rather than copied.
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Item<'a> {
@@ -57,7 +57,7 @@ pub(super) fn body<'a>(call: &'a Call<'a>, stream: bool) -> Body<'a> {
     }
 }
 
-/// Unless it is told otherwise, the server makes a tool strict, and so its optional arguments required.
+/// Writes a tool with `strict: false`. The server's default is strict, which makes optional arguments required.
 fn tool(tool: &ToolSpec) -> Value {
     let mut written = json!(tool);
     (written["type"], written["strict"]) = ("function".into(), false.into());

@@ -1,4 +1,4 @@
-//! Replies of Responses, whole or as events.
+//! Parses replies of OpenAI's Responses API, whole or streamed.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::flow::Protocol;
 use crate::model::client::{HttpError, check_length};
 use crate::model::{CacheWrites, Finish, ModelError, ModelErrorKind, Opaque, Reply, TextSink, Tokens, ToolCall};
 
-/// A whole reply. Its items stay JSON, since they go back as they came.
+/// A whole reply. Its items stay raw JSON, because later requests must send them back unchanged.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Response {
@@ -34,17 +34,17 @@ pub(super) struct Event {
     error: Value,
 }
 
-/// A stream so far.
+/// A streamed reply that is being assembled.
 #[derive(Default)]
 pub(super) struct Draft {
-    /// The finished items. Only these events are sure to hold an item's encrypted reasoning.
+    /// The items from `response.output_item.done` events, the only ones that are sure to hold encrypted reasoning.
     items: Vec<Value>,
     is_in_commentary: bool,
     has_begun: bool,
 }
 
 impl Draft {
-    /// Gives the whole reply at the stream's last event.
+    /// Adds an event, and returns the whole reply if it was the last.
     pub fn add(&mut self, event: Event, on_text: TextSink<'_>) -> Result<Option<Response>, HttpError> {
         match event.kind.as_str() {
             "response.output_item.added" => {
@@ -72,7 +72,7 @@ impl Draft {
     }
 }
 
-/// Commentary is what a model says on the way to its answer.
+/// Whether `item` is commentary: text that the model writes before its final answer, and that is not part of it.
 fn is_commentary(item: &Value) -> bool {
     item["phase"] == "commentary"
 }
@@ -107,7 +107,7 @@ pub(super) fn read(response: Response, limit: Option<u64>) -> Result<Reply, Http
         _ if !refusal.is_empty() => Finish::Refused,
         (Some("incomplete"), Some("content_filter")) => Finish::Filtered,
         (Some("incomplete"), _) => Finish::Length,
-        // llama.cpp, Ollama and LiteLLM say `completed` of a reply that the limit cut off.
+        // llama.cpp, Ollama and LiteLLM report `completed` even when the token limit cut the reply off.
         (Some("completed") | None, _) if tokens.zip(limit).is_some_and(|(tokens, limit)| tokens.output >= limit) => {
             Finish::Length
         }
