@@ -1,4 +1,4 @@
-//! A function of any kind, ready to call.
+//! Defines `Callee`, which calls any kind of function: a Rust closure, a command, Python, a built-in or an MCP tool.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(crate) struct Callee {
     pub output: Option<Schema>,
     pub is_idempotent: bool,
     pub needs_approval: bool,
-    /// Whether it takes the state and returns an [`Update`](super::Update).
+    /// Whether the function takes a graph's state and returns an [`Update`](super::Update).
     pub is_on_state: bool,
 }
 
@@ -38,7 +38,7 @@ pub(crate) enum Body {
     },
     Builtin(BuiltinUse),
     McpTool(Arc<Server>, String),
-    /// Yields the server's tools.
+    /// Lists the tools of an MCP server.
     McpListing(Arc<Server>),
 }
 
@@ -107,7 +107,7 @@ impl Callee {
         Ok(self.conform(result?)?)
     }
 
-    /// A result as its `output_schema` wants it.
+    /// Validates a result against the function's `output_schema`, parsing it first if it is text.
     pub fn conform(&self, result: Value) -> Result<Value, String> {
         let conformed = match (&self.output, result) {
             (None, result) => return Ok(result),
@@ -118,7 +118,7 @@ impl Callee {
     }
 }
 
-/// The schema of `A`, without what would only cost tokens.
+/// The JSON Schema of `A` as a tool's parameters, without the title and meta-schema, which would only cost tokens.
 pub(super) fn parameters_of<A: JsonSchema>() -> Arc<Value> {
     let settings = schemars::generate::SchemaSettings::default().with(|settings| {
         settings.meta_schema = None;

@@ -1,4 +1,5 @@
-//! Agents written in Rust. They ask the interpreter for all that they do, so it is journalled like the rest.
+//! The API for custom agents written in Rust. They run nested flows and call the model through the interpreter, so that
+//! those effects are journalled.
 
 use std::sync::Arc;
 
@@ -69,7 +70,7 @@ impl CustomNode {
         flows.iter().enumerate().map(|(index, flow)| Nested { flow, parent: self, index }).collect()
     }
 
-    /// A field of the agent's own. An `Option` makes it optional.
+    /// Reads a custom field of the node. Use an `Option` as `T` for an optional field.
     pub fn field<T: DeserializeOwned>(&self, key: &str) -> Result<T, BoxError> {
         T::deserialize(self.node.fields.get(key).unwrap_or(&Value::Null))
             .map_err(|error| format!("the field `{key}`: {error}").into())
@@ -80,26 +81,26 @@ impl CustomNode {
         self.chat_as(Agent::default(), prompt).await
     }
 
-    /// As [`Self::chat`], with `settings` over the node's. No text of either is a template.
+    /// Like [`Self::chat`], with `settings` overriding the node's. Neither `prompt` nor `settings` is a template.
     pub async fn chat_as(&self, settings: Agent, prompt: impl Into<String>) -> Result<Data, BoxError> {
         self.request(CustomCommand::Chat { prompt: prompt.into(), settings: settings.into() }).await
     }
 
     async fn request(&self, command: CustomCommand) -> Result<Data, BoxError> {
         let (result, receiver) = oneshot::channel();
-        // If the node has ended, the order is dropped and the receiver says so.
+        // If the node has ended, the request is dropped and the receiver below reports it.
         let _ = self.requests.unbounded_send(CustomRequest { command, result });
         Ok(receiver.await.map_err(|_| "the node has ended")??)
     }
 }
 
 impl Nested<'_> {
-    /// Runs it on what the custom agent's node sees. Dropping the future cancels it.
+    /// Runs the nested flow with the custom node's own `previous` and context. Dropping the future cancels it.
     pub async fn run(self) -> Result<Data, BoxError> {
         self.parent.request(CustomCommand::Run { index: self.index, previous: None }).await
     }
 
-    /// Runs it as the step after one that yielded `previous`.
+    /// Runs the nested flow as the step after one that yielded `previous`.
     pub async fn run_on(self, previous: impl Serialize) -> Result<Data, BoxError> {
         let previous = Some(serde_json::to_value(previous)?.into());
         self.parent.request(CustomCommand::Run { index: self.index, previous }).await

@@ -1,4 +1,4 @@
-//! Rust closures as functions: typed for their authors, JSON only at dispatch.
+//! Wraps typed Rust closures as flow functions, converting their arguments and results from and to JSON.
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -72,7 +72,7 @@ impl Function {
         Self(Callee { is_on_state: true, ..Self::new_async(body).0 })
     }
 
-    /// Describes it to a model, with the schema of `A` as its parameters.
+    /// Makes the function a tool that a model can call, with the schema of `A` as its parameters.
     pub fn tool<A: JsonSchema>(self, description: &str) -> Self {
         Self(Callee {
             description: description.into(),
@@ -81,7 +81,7 @@ impl Function {
         })
     }
 
-    /// Says that it is safe to run twice, so that a resumed run need not ask.
+    /// Marks the function as safe to run twice, so that a resume reruns an interrupted call without asking a person.
     pub fn idempotent(self) -> Self {
         Self(Callee { is_idempotent: true, ..self.0 })
     }
@@ -110,12 +110,12 @@ pub struct Update {
 }
 
 impl Update {
-    /// Changes nothing.
+    /// An update that changes nothing.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Chooses where to go.
+    /// Sets the action, which chooses the next node.
     pub fn action(self, action: impl Into<String>) -> Self {
         Self { action: Some(action.into()), ..self }
     }
@@ -143,7 +143,7 @@ pub(super) fn to_json(result: Result<impl Serialize, BoxError>) -> Result<Value,
     serde_json::to_value(result?).map_err(|error| format!("its result is not JSON: {error}").into())
 }
 
-/// `work`, with a panic as its error.
+/// Runs `work`, and turns a panic in it into an error.
 pub(super) fn catch_panic(
     work: impl Future<Output = Result<Value, BoxError>> + Send + 'static,
 ) -> BoxFuture<'static, Result<Value, BoxError>> {

@@ -1,4 +1,4 @@
-//! What a flow's names refer to: agents, functions, built-ins, MCP servers and models.
+//! Defines the `Registry`, which holds the agents, functions, providers and settings that a flow's names resolve to.
 
 pub(crate) mod access;
 pub(crate) mod builtin;
@@ -43,25 +43,25 @@ pub struct Registry {
     pub(crate) providers: IndexMap<String, ProviderSpec>,
     pub(crate) prices: IndexMap<String, Price>,
     pub(crate) model: Option<String>,
-    /// Whether the flow goes on with, or replays, a run of format 1. It then means what it did there: `model` also
-    /// replaces that of a document inside the flow, and the built-in patterns have their texts of that time.
+    /// Whether this resumes or replays a run stored in format 1, and so keeps that format's behaviour: `model` also
+    /// overrides a nested document's model, and the built-in patterns have their old texts.
     pub(crate) is_format_1: bool,
     /// Sampling settings for agents that give none of their own.
     pub(crate) settings: Agent,
     pub(crate) base_url: Option<String>,
     pub(crate) backend: Option<Backend>,
-    /// By prefix.
+    /// The backends that handle one provider each, by prefix.
     pub(crate) backends: IndexMap<String, Backend>,
     pub(crate) catalog: Catalog,
     pub(crate) env: Env,
     pub(crate) connections: Arc<Connections>,
     pub(crate) allows_host_code: bool,
-    /// Files as a resumed run first read them.
+    /// The flow files as the run first read them. A resume uses these instead of the files on disk.
     pub(crate) files: Vec<Arc<Source>>,
     /// The working folder that a resumed run started in.
     pub(crate) folder: Option<PathBuf>,
-    /// For a flow that somebody else submitted: how many of `documents` are not theirs. It may use what those define
-    /// and allow, and gains nothing by what it says itself.
+    /// Set when the flow is untrusted, because it was submitted to a worker: how many leading `documents` are the
+    /// worker's own. The flow may use what those define and allow, but cannot grant itself more access.
     pub(crate) hosting: Option<usize>,
     /// Further variables that no child process may see. A server adds those of each of its flows.
     pub(crate) secret_names: Arc<parking_lot::Mutex<std::collections::BTreeSet<String>>>,
@@ -71,12 +71,12 @@ pub struct Registry {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub(crate) struct ModelChoice {
-    /// Wins over the outermost document's.
+    /// The model that overrides the outermost document's, as `--model` does.
     pub model: Option<String>,
-    /// See [`Registry::is_format_1`]. Whatever stores this choice has the format's number.
+    /// See [`Registry::is_format_1`]. It is not stored, because the containing record has the format's number.
     #[serde(skip)]
     pub is_format_1: bool,
-    /// Loses to a document's.
+    /// The model to use when no document names one, as from `NESTFLOW_MODEL`.
     pub fallback_model: Option<String>,
 }
 
@@ -99,7 +99,7 @@ impl Registry {
         Ok(Self::in_folders("".as_ref(), &home()).map_err(Diagnostic::error)?)
     }
 
-    /// With the `.env` of `folder`, and the refreshed facts of the store in `home`.
+    /// An empty registry with the `.env` of `folder`, and the refreshed model catalogue in `home`.
     pub(crate) fn in_folders(folder: &Path, home: &Path) -> Result<Self, String> {
         Ok(Self { env: Env::load(folder)?, catalog: Catalog::open(home)?, ..Self::default() })
     }

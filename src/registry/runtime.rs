@@ -1,4 +1,5 @@
-//! What functions need while one run lasts. Dropping it ends the processes that it keeps.
+//! Holds what a run's functions share: Python workers, MCP sessions, an HTTP client and the environment. Dropping it
+//! ends the processes that it keeps.
 
 use std::sync::OnceLock;
 
@@ -10,7 +11,7 @@ use super::{Registry, Server, python};
 use crate::data::Data;
 use crate::model::{Env, Secrets};
 
-/// Each takes three of the 1,024 files that a process may usually have open.
+/// The limit on concurrent child processes. Each takes three of the usual 1,024 file descriptors.
 const MAX_PROCESSES: usize = 128;
 
 pub(crate) struct FunctionRuntime {
@@ -56,7 +57,7 @@ impl FunctionRuntime {
         self.processes.acquire().await.expect("it is never closed")
     }
 
-    /// Calls a tool of `server`, or with none lists them.
+    /// Calls a tool of `server`, or lists its tools if `call` is `None`.
     #[cfg(feature = "mcp")]
     pub(super) async fn mcp(
         &self,

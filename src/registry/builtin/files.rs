@@ -57,7 +57,7 @@ pub fn write(WriteFile { path, content, append }: WriteFile, base: &Path, access
     Ok(path)
 }
 
-/// Whether the flow wrote out a write that replaces the file, which unlike an append is safe to repeat.
+/// Whether the argument literally asks to replace the file, which unlike an append is safe to repeat.
 pub(super) fn replaces(Written { argument, .. }: &Written<'_>) -> bool {
     argument.is_object() && argument.get("append").is_none_or(|append| append == false)
 }
@@ -68,7 +68,7 @@ pub fn attach(source: &str, base: &Path, access: &Access) -> Result<Attachment, 
         Ok(url) if url.scheme() == "data" => (None, url.into()),
         Ok(url) if matches!(url.scheme(), "http" | "https") => {
             access.reachable(&url)?;
-            // As parsed, so that the provider cannot read another host in it than the one that was checked.
+            // Send the parsed URL, so that the provider cannot read a different host from it than the one checked.
             (file_name(url.path()), url.into())
         }
         _ => (file_name(source), data_url(source, base, access)?),
@@ -106,7 +106,7 @@ fn store(file: &Path, bytes: &[u8], append: bool) -> io::Result<()> {
     if append {
         return File::options().create(true).append(true).open(file)?.write_all(bytes);
     }
-    // Created like any other file: a temporary one would be readable by its owner alone.
+    // Create it with default permissions. A normal temporary file would be readable only by its owner.
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     if let Ok(old) = file.metadata() {
         draft.as_file().set_permissions(old.permissions())?;

@@ -1,4 +1,4 @@
-//! The functions that every flow can call. `table.rs` declares them; this file defines what a declaration says.
+//! Defines how a built-in function is declared and called. `table.rs` lists the built-ins.
 
 mod code;
 mod files;
@@ -36,14 +36,14 @@ pub(crate) struct Builtin {
     /// The JSON Schema that a model sees when this is a tool.
     parameters: fn() -> Arc<Value>,
     pub effect: Effect,
-    /// Allows the paths and hosts that the flow's author wrote out.
+    /// Grants access to the paths and hosts that are literals in the argument.
     grant: fn(&Written<'_>, &mut Access),
     /// Whether the values of its `headers` field may read environment variables by `${NAME}`.
     pub has_secret_headers: bool,
     pub run: Run,
 }
 
-/// What a call does to the world. It decides whether a resumed run may repeat the call, and whether tests mock it.
+/// A built-in's side effects. They decide whether a resumed run may repeat a call, and whether tests mock it.
 #[derive(Clone, Copy)]
 pub(crate) enum Effect {
     /// At most reads local files. Tests run it for real.
@@ -104,7 +104,7 @@ impl Builtin {
     }
 }
 
-/// A built-in at one place in a flow, with what it may touch there.
+/// A built-in at one place in a flow, with the files and hosts that it may access there.
 #[derive(Clone)]
 pub(crate) struct BuiltinUse {
     pub builtin: &'static Builtin,
@@ -132,7 +132,7 @@ impl BuiltinUse {
         }
     }
 
-    /// Allows the paths and hosts that `argument` writes out. Returns whether it also makes the call safe to repeat.
+    /// Grants access to the literal paths and hosts in `argument`. Returns whether `argument` makes a write idempotent.
     pub fn grant(&mut self, argument: &Value) -> bool {
         let written = Written::new(argument, self.builtin.main_field, &self.folder);
         (self.builtin.grant)(&written, Arc::make_mut(&mut self.access));
@@ -174,7 +174,7 @@ impl<'a> BuiltinCall<'a> {
         as_text(self.argument.get("text").unwrap_or(self.argument))
     }
 
-    /// Runs `work` on a thread of its own, with the arguments, the base folder and what it may touch.
+    /// Runs `work` on a blocking thread, with the arguments, the base folder and the access rules.
     async fn blocking<A, R>(self, work: fn(A, &Path, &Access) -> Result<R, String>) -> Result<Value, String>
     where
         A: DeserializeOwned + Send + 'static,

@@ -31,7 +31,7 @@ pub(super) async fn call(call: BuiltinCall<'_>) -> Result<Value, String> {
         .map_or(Ok(defaults.time), Duration::try_from_secs_f64)
         .map_err(|error| format!("its `timeout`: {error}"))?;
     let limits = sandbox::Limits { time, memory_mib: memory_mib.unwrap_or(defaults.memory_mib), ..defaults };
-    // Models fence their code even when told not to.
+    // Models wrap their code in a Markdown fence even when told not to.
     let is_fenced = code.trim_start().starts_with("```");
     let code = if is_fenced { extract_code(ExtractCode { text: code, language: None }) } else { code };
     let _slot = runtime.process_slot().await;

@@ -1,4 +1,4 @@
-//! The postprocessors of simpliflow's paper.
+//! Implements the example postprocessors from simpliflow's paper: trimming, colouring and `ping`.
 
 use serde_json::Value;
 

@@ -1,6 +1,5 @@
-//! The part of a built-in's argument that the flow's author wrote out, as opposed to what a template fills in.
-//!
-//! A path or a host that is written out is the author's choice and not a model's, so it needs no `allow` entry.
+//! Extracts the literal part of a built-in's argument, as opposed to what a template fills in. A literal path or host
+//! is the author's choice and not a model's, so it needs no `allow` entry.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +22,7 @@ impl<'a> Written<'a> {
         Self { argument, prefix, is_whole: prefix == text, folder }
     }
 
-    /// The file that is written out or, if the path has a template, the folder before the template.
+    /// The literal path or, if the path has a template, the folder before the template.
     pub fn path(&self) -> Option<PathBuf> {
         let path = if self.is_whole { self.prefix } else { self.prefix.rsplit_once('/')?.0 };
         (!path.is_empty()).then(|| self.folder.join(path))

@@ -1,4 +1,4 @@
-//! HTTP requests to the hosts that the user allowed.
+//! The `http` built-in: sends requests to allowed hosts only, and checks every redirect.
 
 mod secrets;
 
@@ -24,7 +24,7 @@ const MAX_REDIRECTS: usize = 10;
 /// How much of a failed response's body an error quotes.
 const QUOTED_BYTES: usize = 1000;
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-/// With these, a request could reach another site that shares the allowed host's address.
+/// Headers that a flow may not set. With them, a request could reach another site at the allowed host's address.
 const RESERVED_HEADERS: [HeaderName; 3] = [HOST, CONTENT_LENGTH, TRANSFER_ENCODING];
 
 /// Send an HTTP request and get the body of the response.
@@ -55,7 +55,7 @@ pub(super) async fn call(call: BuiltinCall<'_>) -> Result<Value, String> {
     request(arguments, &call.used.access, &client).await
 }
 
-/// Whether the flow wrote out a GET with no body, which is safe to send twice.
+/// Whether the argument is literally a GET with no body, which is safe to send twice.
 pub(super) fn is_plain_get(Written { argument, prefix, .. }: &Written<'_>) -> bool {
     let method = argument.get("method").map_or(Some("GET"), Value::as_str).unwrap_or_default();
     // An argument that is one template could evaluate to an object with any method.
