@@ -1,4 +1,4 @@
-//! The stated limits. Past one, the answer is a quick error that names it.
+//! Defines the documented limits on size, depth and count. Exceeding one fails early, with an error that names it.
 
 /// The largest flow, agents or input file, and the longest text that a template makes, in MiB.
 pub const FILE_MIB: usize = 64;
@@ -28,7 +28,7 @@ pub const COUNT: u64 = 1_000_000;
 pub const REPAIRS: usize = 2;
 /// How many nodes an SVG or a PNG may show.
 pub const PICTURE_NODES: usize = 2_000;
-/// How often the arrows of an SVG or a PNG may, in all, enter a row of nodes.
+/// The total number of arrow segments in an SVG or a PNG. An arrow has one for each row of nodes that it enters.
 pub const PICTURE_SEGMENTS: usize = 50_000;
 /// The largest PNG, in millions of pixels.
 pub const PICTURE_MEGAPIXELS: usize = 64;

@@ -1,4 +1,4 @@
-//! A function for each kind of node, and a method for each of its fields.
+//! Builds flows in Rust, with a function for each kind of node and a setter for each of its fields.
 
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
@@ -14,7 +14,7 @@ fn all<T>(items: impl IntoIterator<Item = impl Into<T>>) -> Vec<T> {
     items.into_iter().map(Into::into).collect()
 }
 
-/// A model call with no agent behind it.
+/// A model call that uses no registered agent.
 pub fn llm(instruction: impl Into<String>) -> Call {
     agent("llm", instruction)
 }

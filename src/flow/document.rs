@@ -1,4 +1,4 @@
-//! What a file may define around its flow.
+//! Defines a document: the agents, functions, MCP servers, providers and triggers that a file declares around its flow.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -208,7 +208,7 @@ impl Agent {
         Self { system: Some(system.into()), ..Self::default() }
     }
 
-    /// Each of these settings, or else that of `base`.
+    /// These settings, with each one that is not set taken from `base`.
     pub(crate) fn or(&self, base: &Self) -> Self {
         macro_rules! merged {
             ($($field:ident),*) => { Self { $($field: self.$field.as_ref().or(base.$field.as_ref()).cloned()),* } };

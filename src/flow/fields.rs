@@ -1,4 +1,4 @@
-//! The small types that nodes' fields have.
+//! Defines the small types of nodes' fields, such as `Count`, `Retry` and `Budget`.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -148,12 +148,12 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Each cap of this budget, or else of `other`.
+    /// This budget, with each limit that is not set taken from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         Self { usd: self.usd.or(other.usd), tokens: self.tokens.or(other.tokens), calls: self.calls.or(other.calls) }
     }
 
-    /// This budget with each of its caps at least as high as that of `other`. It gains no cap.
+    /// This budget, with each limit raised to that of `other` if that is higher. A limit that is not set stays unset.
     pub(crate) fn raised_to(self, other: Self) -> Self {
         Self {
             usd: self.usd.map(|own| own.max(other.usd.unwrap_or(0.0))),

@@ -1,8 +1,8 @@
-//! The values of `agent` that name a kind of node, as opposed to an agent or a function.
+//! Lists the values of `agent` that name a built-in kind of node, as opposed to an agent or a function.
 
 macro_rules! kinds {
     ($($kind:ident = $name:literal $(| $alias:literal)?,)*) => {
-        /// Loading and the JSON Schema match on this, so the compiler names each place that a new kind needs.
+        /// A kind of node. The loader and the JSON Schema match on it exhaustively, so neither can miss a new kind.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub(crate) enum Kind {
             $($kind,)*

@@ -160,7 +160,8 @@ impl Flow {
         kind.name()
     }
 
-    /// Whether this wrapper cannot be a field beside those of what it wraps, because fields have one order.
+    /// Whether this wrapper must be written as a separate `wrapped` node. Wrappers that are fields of one node always
+    /// apply in the order of [`Self::rank`], and this nesting differs from it.
     pub(crate) fn wraps_out_of_order(&self) -> bool {
         !matches!(self, Self::Document(..)) && self.inner().is_some_and(|inner| inner.rank() >= self.rank())
     }

@@ -1,4 +1,4 @@
-//! What each kind of node holds. The fields' docs are also what editors show.
+//! Defines the struct of each kind of node. The doc comments go into the JSON Schema, which editors show.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -237,11 +237,11 @@ pub struct Vertex {
 /// Where the nodes of a [`Graph`] go when they have no `next`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Layout {
-    /// To the end.
+    /// Nowhere: the graph ends.
     #[default]
     Graph,
-    /// The first may hand off to any other, and each returns to it.
+    /// The first node may hand off to any other, and each of those returns to it.
     Supervisor,
-    /// Any may hand off to any other.
+    /// Any node may hand off to any other.
     Swarm,
 }

@@ -1,4 +1,4 @@
-//! The stable name of one execution of a node, or of one effect.
+//! Defines `Path`, the stable name of one execution of a node or of one effect.
 
 use std::fmt;
 use std::sync::Arc;
@@ -48,10 +48,10 @@ impl Path {
         self.join(Segment::Index("input", index))
     }
 
-    /// The counters that make equal requests distinct samples, without the position that they are at.
+    /// The path's item, sample and attempt numbers, without its position. They keep equal requests distinct in keys.
     pub(crate) fn ordinals(&self) -> Vec<(&'static str, usize)> {
         let counter = |path: &Self| match path.0.segment {
-            // A first turn is what the node does with no wrapper, so adding one changes no key.
+            // A first attempt is left out, so that adding a wrapper such as `retry` does not change a node's keys.
             Segment::Each("row", _) | Segment::Turn(_, 1) | Segment::Field(_) | Segment::Index(..) => None,
             Segment::Each(name, number) | Segment::Turn(name, number) => Some((name, number)),
         };

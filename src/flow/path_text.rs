@@ -1,8 +1,8 @@
-//! Reading a [`Path`](super::Path) that has been rendered, as journals, recordings and results hold it.
+//! Parses and compares a [`Path`](super::Path) in its text form, as journals, recordings and results store it.
 
 use std::collections::BTreeMap;
 
-/// `flow`, `input`, `2`, `item 7` of `/flow/input/2[item 7]`.
+/// Splits a path into segments: `/flow/input/2[item 7]` gives `flow`, `input`, `2` and `item 7`.
 pub(crate) fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split(['/', '[', ']']).filter(|segment| !segment.is_empty())
 }
@@ -19,7 +19,7 @@ pub(crate) fn node_path(path: &str) -> String {
 
 /// The row, and the counters that [`Path::ordinals`](super::Path::ordinals) keeps.
 pub(crate) fn ordinals(path: &str) -> Vec<&str> {
-    // Only a turn comes with no closing bracket.
+    // This drops first attempts such as `attempt 1`. `item 1]` is kept, because it still ends in its bracket.
     let is_kept = |segment: &&str| is_counter(segment) && !segment.ends_with(" 1");
     path.split(['/', '[']).filter(is_kept).collect()
 }
@@ -36,7 +36,7 @@ pub(crate) fn is_within(path: &str, ancestor: &str) -> bool {
 
 /// Removes the entries of `ancestor` and of all beneath it, without looking at the others.
 pub(crate) fn remove_within<T>(by_path: &mut BTreeMap<String, T>, ancestor: &str) {
-    // `\` sorts just after `[`, the later of the two characters that a child's path goes on with.
+    // A child's path continues with `/` or `[`, and `\` sorts after both, so this range holds every descendant.
     let near = ancestor.to_owned()..format!("{ancestor}\\");
     by_path.extract_if(near, |path, _| is_within(path, ancestor)).for_each(drop);
 }
@@ -46,7 +46,7 @@ pub(crate) fn remove_row<T>(by_path: &mut BTreeMap<String, T>, row: usize) {
     remove_within(by_path, &format!("[row {row}]"));
 }
 
-/// Sorts paths as a run goes through them, with concurrent ones in written order.
+/// A sort key that puts paths in execution order, with concurrent ones in written order.
 pub(crate) fn path_order(path: &str) -> Vec<(usize, usize)> {
     const FIRST: [&str; 4] = ["mcp", "confirm", "attach", "split"];
     const LAST: [&str; 4] = ["judge", "fallback", "approve", "postprocess"];

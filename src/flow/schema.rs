@@ -1,4 +1,4 @@
-//! The JSON Schema of a node, put together from the schemas that its parts derive.
+//! Builds the JSON Schema of a node from the schemas that its parts derive.
 
 use std::borrow::Cow;
 
@@ -149,11 +149,11 @@ fn kind_schema(kind: Kind, generator: &mut SchemaGenerator) -> Value {
     let mut schema = schema(generator).to_value();
     schema["required"] = required.into();
     let properties = &mut schema["properties"];
-    // Rust's defaults only stand in while a faulty file is checked.
+    // Remove the derived defaults. They are placeholders for checking an invalid file, not defaults of the language.
     for property in properties.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut) {
         property.shift_remove("default");
     }
-    // flows-ai's spellings of two fields.
+    // Accept the names that flows-ai uses for two fields: `conditions` and `forEach`.
     if kind == Kind::OneOf {
         properties["conditions"] = json!({
             "description": "The branches' `when` texts as one list.", "type": "array", "items": { "type": "string" },

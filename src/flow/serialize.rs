@@ -1,4 +1,4 @@
-//! A flow as the JSON that loads back to it.
+//! Serialises a flow to JSON that loads back as the same flow.
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -47,7 +47,7 @@ impl Flow {
         [("agent".into(), self.agent().into())].into_iter().chain(entries(self.meta())).chain(entries(own)).collect()
     }
 
-    /// The fields of `inner`, and this wrapper's.
+    /// The fields of `inner` plus this wrapper's field, nested in a `wrapped` node if the order requires it.
     fn beside(&self, inner: &Self, key: &str, value: Value) -> Map<String, Value> {
         let mut fields = inner.fields();
         if self.wraps_out_of_order() {

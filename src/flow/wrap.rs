@@ -11,7 +11,7 @@ use super::nodes::{
 };
 use super::{Budget, Flow, Next, Retry, parallel};
 
-/// What can be done to any node. Each wrapper goes around those before it.
+/// Builder methods for any node. Each wrapper encloses those that were applied before it.
 pub trait Wrap: Into<Flow> {
     /// Names the node.
     fn name(self, name: impl Into<String>) -> Flow {
@@ -32,7 +32,7 @@ pub trait Wrap: Into<Flow> {
         Flow::Context(Box::new(self.into()), expressions.into_iter().map(String::from).collect())
     }
 
-    /// Cancels it after `limit`.
+    /// Cancels the node after `limit`.
     fn timeout(self, limit: Duration) -> Flow {
         Flow::Timeout(Box::new(self.into()), limit.as_secs_f64())
     }
@@ -67,12 +67,12 @@ pub trait Wrap: Into<Flow> {
         Flow::Set(Box::new(self.into()), values.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 
-    /// Caps everything beneath it.
+    /// Limits the dollars, tokens or calls of the node and everything inside it.
     fn budget(self, budget: Budget) -> Flow {
         Flow::Budget(Box::new(self.into()), budget)
     }
 
-    /// Skips it unless the expression is true. In a `oneOf`, this is the branch's condition.
+    /// Skips the node unless the expression is true. In a `oneOf`, this is the branch's condition.
     fn only_if(self, expression: impl Into<String>) -> Flow {
         Flow::If(Box::new(self.into()), expression.into())
     }
@@ -82,12 +82,12 @@ pub trait Wrap: Into<Flow> {
         Branch { flow: self.into(), when: Some(condition.into()) }
     }
 
-    /// Makes it the node of a `dag` that waits for these.
+    /// Makes the node a task of a `dag` that waits for the tasks in `names`.
     fn depends_on<'a>(self, names: impl IntoIterator<Item = &'a str>) -> Task {
         Task { flow: self.into(), depends_on: names.into_iter().map(String::from).collect() }
     }
 
-    /// Makes it the node of a `graph` that leads to a name, one of several, or one for each action.
+    /// Sets where a `graph` goes after the node: one name, a choice of names, or a name for each action.
     fn next(self, next: impl Into<Next>) -> Vertex {
         Vertex { flow: self.into(), next: Some(next.into()) }
     }
@@ -131,7 +131,7 @@ into_flow!(
     Optimize => Optimize, BestOf => BestOf, ForEach => ForEach, Dag => Dag, Graph => Graph, Use => Use, Plan => Plan
 );
 
-/// The branches of a `parallel`.
+/// An array of flows converts to a `parallel` with those branches.
 impl<F: Into<Flow>, const N: usize> From<[F; N]> for Flow {
     fn from(branches: [F; N]) -> Self {
         parallel(branches).into()
