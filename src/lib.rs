@@ -19,13 +19,15 @@
 //! | load or build a flow | [`Flow::from_path`], [`flow`] |
 //! | add agents, functions and tools | [`Registry`], [`Function`], [`CustomNode`] |
 //! | budget, watch, journal, resume or replay a run | [`Execution`], [`Event`], [`Store`] |
-//! | test a flow | [`ScriptedModel`], [`Run::trace`] |
+//! | run a flow on many inputs | [`Execution::batch`] |
+//! | tell failures apart | [`Error::cause`], [`FailureKind`] |
+//! | read a stored run, or draw a flow | [`Store::trace`], [`Checked::diagram`] |
+//! | test a flow | [`Tests`], [`ScriptedModel`], [`Run::trace`] |
 #![cfg_attr(
     not(feature = "server"),
     allow(dead_code, unused_imports, reason = "some internals serve only the commands")
 )]
 
-#[cfg(feature = "cli")]
 mod batch;
 mod check;
 #[cfg(feature = "cli")]
@@ -41,17 +43,16 @@ pub mod limits;
 mod load;
 pub mod model;
 mod registry;
-#[cfg(feature = "cli")]
 mod render;
 mod run;
 #[cfg(feature = "server")]
 mod server;
 mod source;
-#[cfg(feature = "cli")]
 mod suite;
 #[cfg(feature = "temporal")]
 pub mod temporal;
 
+pub use batch::Row;
 pub use check::{Checked, check};
 pub use data::Data;
 pub use flow::{Agent, Budget, Document, Flow};
@@ -59,11 +60,13 @@ pub use host::Cache;
 pub use interpret::{
     Answer, Event, Failure, FailureKind, Outcome, Question, QuestionKind, ReplyError, Step, StepId, ToolUse,
 };
-pub use journal::{RunSummary, Status, Store};
+pub use journal::{RunSummary, Status, StepRecord, Store};
 pub use model::{Scripted, ScriptedModel, Usage};
 pub use registry::{BoxError, CustomNode, Function, Nested, Registry, Update};
-pub use run::{Error, Execution, Run, execute};
+pub use render::Diagram;
+pub use run::{Error, Execution, Run, Trace, TraceEntry, execute};
 pub use source::{Diagnostic, Diagnostics, Severity};
+pub use suite::{CaseReport, FileReport, TestReport, Tests};
 
 /// The Rust examples of the manual.
 #[cfg(doctest)]

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Rows;
+use super::rows::Input;
 use crate::data::{Data, Digest};
-use crate::journal::{Journal, Reader, Record, Row};
+use crate::journal::{Journal, JournalState, Reader, Record, Row};
 
 /// A reader of the journal, and the offset of each row's record by row number (0 if it has not succeeded).
 #[derive(Default)]
@@ -15,20 +15,25 @@ impl Finished {
         Ok(Self(Some((journal.reader()?, offsets))))
     }
 
-    /// Fails if a row has moved in the input: rows are identified by number, so it would run a second time. `begun`
-    /// holds the input digests of the rows that started but did not succeed.
-    pub fn check_unmoved(&mut self, rows: &Rows, begun: &HashMap<usize, Digest>) -> Result<(), String> {
-        let end = begun.keys().map(|number| number + 1).fold(self.end(), usize::max);
+    /// Fails if a row has moved in the input: rows are identified by number, so it would run a second time. `inputs`
+    /// reads the rows from the start.
+    pub fn check_resumable<I: Iterator<Item = Result<Input, String>>>(
+        journal: &Journal,
+        state: &JournalState,
+        inputs: impl Fn() -> Result<I, String>,
+    ) -> Result<(), String> {
+        let (mut finished, begun) = (Self::new(journal, state.rows.clone())?, &state.begun);
+        let end = begun.keys().map(|number| number + 1).fold(finished.end(), usize::max);
         let mut was = |number| match begun.get(&number) {
             Some(input) => Ok(Some(*input)),
-            None => self.row(number).map(|row| row.map(|row| row.input)),
+            None => finished.row(number).map(|row| row.map(|row| row.input)),
         };
-        let (mut inputs, mut displaced) = (rows.iter()?.fuse(), HashMap::new());
+        let (mut current, mut displaced) = (inputs()?.fuse(), HashMap::new());
         for number in 1..end {
-            let input = inputs.next().transpose()?.map(|input| Digest::of(&input.value));
+            let input = current.next().transpose()?.map(|input| Digest::of(&input.value));
             displaced.extend(was(number)?.filter(|old| Some(*old) != input).map(|old| (old, number)));
         }
-        for (input, number) in rows.iter()?.zip(1..).take_while(|_| !displaced.is_empty()) {
+        for (input, number) in inputs()?.zip(1..).take_while(|_| !displaced.is_empty()) {
             let input = Digest::of(&input?.value);
             if let Some(old) = displaced.get(&input)
                 && was(number)? != Some(input)
@@ -48,8 +53,8 @@ impl Finished {
         self.0.as_ref().map_or(0, |(_, offsets)| offsets.len())
     }
 
-    pub(super) fn output(&mut self, number: usize, input: &Data) -> Result<Option<Data>, String> {
-        Ok(self.row(number)?.filter(|row| row.input == Digest::of(input)).map(|row| row.output))
+    pub(super) fn result(&mut self, number: usize, input: &Data) -> Result<Option<Row>, String> {
+        Ok(self.row(number)?.filter(|row| row.input == Digest::of(input)))
     }
 
     fn row(&mut self, number: usize) -> Result<Option<Row>, String> {

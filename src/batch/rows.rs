@@ -21,8 +21,9 @@ pub(crate) struct Rows {
     pub count: u64,
 }
 
-/// One row.
-pub(super) struct Input {
+/// The input of one row.
+#[derive(Clone)]
+pub(crate) struct Input {
     pub value: Data,
     /// The file's name, when the rows are the files of a folder.
     pub file: Option<String>,
@@ -31,7 +32,7 @@ pub(super) struct Input {
 }
 
 /// An iterator over rows. An `Err` means that the whole file is unreadable; a bad row is an `Input` that says why.
-pub(super) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a>;
+pub(crate) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a>;
 
 impl Input {
     /// If `value` is an error, `shown` gives what the output shows as the row's input.
@@ -56,7 +57,7 @@ impl Rows {
         Ok(rows)
     }
 
-    pub(super) fn iter(&self) -> Result<Inputs<'_>, String> {
+    pub fn iter(&self) -> Result<Inputs<'_>, String> {
         let path = &*self.path;
         if path.is_dir() {
             let row = |file: PathBuf| Input {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::names::Meaning;
+use super::names::Resolved;
 use super::tree::{Agent, Function, Node, Tool, Tools};
 use super::{At, Checker};
 use crate::data::text::suggest;
@@ -35,7 +35,7 @@ impl Checker<'_> {
                 agent.instruction = Some(self.template(text, at, "input"))
             }
             _ if call.agent == "llm" && agent.system.is_none() && call.fields.is_empty() && call.input.is_none() => {
-                self.lacks(at, "`llm` needs an instruction as its `input`")
+                self.report_missing(at, "`llm` needs an instruction as its `input`")
             }
             Some(Input::Text(_)) if call.agent == "llm" && agent.system.is_none() => {
                 _ = self.error(at, "input", "this instruction is empty")
@@ -111,8 +111,8 @@ impl Checker<'_> {
                 return None;
             }
             match self.lookup(name, at) {
-                Some(Meaning::Function(callee)) => return Some(self.tool(name, callee, at, &field)),
-                Some(Meaning::Server(server)) => {
+                Some(Resolved::Function(callee)) => return Some(self.tool(name, callee, at, &field)),
+                Some(Resolved::Server(server)) => {
                     self.need_server(&server, None, at);
                     return Some(Tools::Mcp(server, None));
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::names::Meaning;
+use super::names::Resolved;
 use super::templates::has_template;
 use super::tree::{Custom, Function, Guarded, Node, Site, Step};
 use super::{At, Checker};
@@ -23,11 +23,11 @@ impl Checker<'_> {
             return Node::default();
         }
         match self.lookup(&call.agent, at) {
-            Some(Meaning::Agent(agent, defined_at)) => self.agent_node(call, &agent, &defined_at, at),
-            Some(Meaning::Function(callee)) => self.function_node(call, callee, at).into(),
-            Some(Meaning::Custom(body)) => self.custom(call, body, at),
-            Some(Meaning::Flow(binding)) => self.role(call, &binding, at),
-            Some(Meaning::Server(server)) => {
+            Some(Resolved::Agent(agent, defined_at)) => self.agent_node(call, &agent, &defined_at, at),
+            Some(Resolved::Function(callee)) => self.function_node(call, callee, at).into(),
+            Some(Resolved::Custom(body)) => self.custom(call, body, at),
+            Some(Resolved::Flow(binding)) => self.role(call, &binding, at),
+            Some(Resolved::Server(server)) => {
                 let help = format!("name one of its tools, as in `{}.TOOL`", server.name);
                 self.error(at, "agent", format!("`{}` is an MCP server", call.agent)).help(help);
                 Node::default()
@@ -189,14 +189,14 @@ impl Checker<'_> {
         let is_allowed = self.is_allowed(name, at, "postprocess");
         let meaning = self.defined(name, at).or_else(|| self.in_func_py(name, at)).or_else(|| self.lookup(name, at));
         let body = match meaning.filter(|_| is_allowed) {
-            Some(Meaning::Function(mut callee)) => {
+            Some(Resolved::Function(mut callee)) => {
                 if matches!(callee.body, Body::Builtin(_)) {
                     self.builtin_argument(Arc::make_mut(&mut callee), None, at);
                 }
                 self.uses(&callee, at, "postprocess");
                 Function { callee, argument: None }.into()
             }
-            Some(Meaning::Flow(binding)) => self.role(&flow::call(name), &binding, at),
+            Some(Resolved::Flow(binding)) => self.role(&flow::call(name), &binding, at),
             Some(_) => {
                 self.error(at, "postprocess", format!("`{name}` is not a function"))
                     .word(name)
@@ -219,7 +219,7 @@ impl Checker<'_> {
         files
     }
 
-    fn in_func_py(&mut self, name: &str, at: &At) -> Option<Meaning> {
+    fn in_func_py(&mut self, name: &str, at: &At) -> Option<Resolved> {
         for file in self.func_py(at) {
             let names = self.python_names(&file).unwrap_or_else(|cause| {
                 self.error(at, "postprocess", format!("cannot read func.py: {cause}"));
@@ -228,7 +228,7 @@ impl Checker<'_> {
             // The names that `import *` defines are unknown, so a built-in of this name takes precedence.
             if names.contains_key(name) || names.contains_key("*") && Builtin::named(name).is_none() {
                 let launch = Launch { folder: self.registry.working_folder(), env: Vec::new() };
-                return Some(Meaning::Function(
+                return Some(Resolved::Function(
                     Callee::new(name, Body::Python { file, name: name.into(), launch }).into(),
                 ));
             }

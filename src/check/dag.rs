@@ -27,7 +27,7 @@ impl Checker<'_> {
         for (index, flow) in flows.enumerate() {
             let here = at.with(|here| (here.origin, here.path) = (flow.meta().origin.clone(), at.path.child(index)));
             match flow.meta().name.as_deref() {
-                None => self.lacks(&here, format!("each node of a `{kind}` needs a `name`")),
+                None => self.report_missing(&here, format!("each node of a `{kind}` needs a `name`")),
                 Some(name) if *members.index_of.entry(name).or_insert(index) != index => {
                     self.error(&here, "name", format!("an earlier node of this `{kind}` is named `{name}` too"));
                 }

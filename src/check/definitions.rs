@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::names::{Defined, Definition, Meaning, Names};
+use super::names::{Defined, Definition, Names, Resolved};
 use super::{At, Checker};
 use crate::data::text::suggest;
 use crate::flow::{Budget, Document, FunctionSpec, Kind, McpServer, Price, ProviderSpec};
@@ -85,7 +85,7 @@ impl Checker<'_> {
     pub(super) fn budget(&mut self, budget: &Budget, at: &At) -> bool {
         self.at_least(budget.usd, 0.0, at, "budget/usd");
         if *budget == Budget::default() {
-            self.lacks(at, "a `budget` needs `usd`, `tokens` or `calls`");
+            self.report_missing(at, "a `budget` needs `usd`, `tokens` or `calls`");
         }
         budget.usd.is_some()
     }
@@ -164,7 +164,7 @@ impl Checker<'_> {
             }
             (None, Some(target), None, None) => self.python(target, launch, folder, at),
             (None, None, Some(tool), None) => match self.defined(tool, at) {
-                Some(Meaning::Function(callee)) if matches!(callee.body, Body::McpTool(..)) => {
+                Some(Resolved::Function(callee)) if matches!(callee.body, Body::McpTool(..)) => {
                     Some(Arc::unwrap_or_clone(callee))
                 }
                 _ => self.refuse(at, "mcp", format!("`{tool}` is not SERVER.TOOL for a server under `mcp`"), None),

@@ -99,7 +99,7 @@ pub fn check(flow: &Flow, registry: &Registry) -> Result<Checked, Diagnostics> {
 /// Like [`check`], but also reports the errors that loading found.
 pub(crate) fn check_loaded(loaded: &Loaded, registry: &Registry) -> Result<Checked, Diagnostics> {
     let mut checker = Checker::new(registry);
-    checker.adopt(loaded);
+    checker.add_load_errors(loaded);
     checker.root(&loaded.flow)
 }
 
@@ -229,7 +229,7 @@ impl<'a> Checker<'a> {
         if problems.has_errors() { Err(problems) } else { Ok(problems) }
     }
 
-    fn adopt(&mut self, loaded: &Loaded) {
+    fn add_load_errors(&mut self, loaded: &Loaded) {
         self.problems.extend(loaded.problems.iter().cloned());
         self.faulty.extend(loaded.faulty_nodes.iter().map(|start| (loaded.source.path.clone(), *start)));
     }
@@ -309,7 +309,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Reports that a node is missing something, unless a load error in that node may be the cause.
-    fn lacks(&mut self, at: &At, message: impl Into<String>) {
+    fn report_missing(&mut self, at: &At, message: impl Into<String>) {
         if !at.origin.0.as_ref().is_some_and(|(source, start)| self.faulty.contains(&(source.path.clone(), *start))) {
             self.error(at, "", message);
         }

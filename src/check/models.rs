@@ -15,14 +15,14 @@ pub(super) fn warnings(flow: &Checked, now: SystemTime) -> Vec<Diagnostic> {
     let router = flow.router();
     let named = flow.needs.models.iter().filter(|(name, _)| !name.is_empty());
     let warnings = named.filter_map(|(name, need)| {
-        let (message, help) = doubt(name, &router, now)?;
+        let (message, help) = model_warning(name, &router, now)?;
         Some(Diagnostic { help, ..Diagnostic::warning(message).at(need.place.clone()) })
     });
     warnings.collect()
 }
 
 /// The warning about the model `name`, if there is one, and its help text.
-fn doubt(name: &str, router: &Router<'_>, now: SystemTime) -> Option<(String, Option<String>)> {
+fn model_warning(name: &str, router: &Router<'_>, now: SystemTime) -> Option<(String, Option<String>)> {
     let (listed, today) = (router.hosted_name(name)?, date(now));
     let (prefix, model) = listed.split_once('/')?;
     if router.prefixes().all(|known| known != prefix) {

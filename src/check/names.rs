@@ -58,7 +58,7 @@ pub(super) struct Binding {
     pub scope: usize,
 }
 
-pub(super) enum Meaning {
+pub(super) enum Resolved {
     /// A model agent, and the location of its definition.
     Agent(Arc<Agent>, At),
     Function(Arc<Callee>),
@@ -99,18 +99,18 @@ impl Names {
 }
 
 impl Checker<'_> {
-    pub(super) fn lookup(&mut self, name: &str, at: &At) -> Option<Meaning> {
+    pub(super) fn lookup(&mut self, name: &str, at: &At) -> Option<Resolved> {
         let defined = self.defined(name, at);
-        if let Some(Meaning::Agent(agent, _)) = &defined {
+        if let Some(Resolved::Agent(agent, _)) = &defined {
             self.agents_called.push(agent.clone());
         }
-        defined.or_else(|| Some(Meaning::Function(self.builtin(name, Builtin::named(name)?, at).into())))
+        defined.or_else(|| Some(Resolved::Function(self.builtin(name, Builtin::named(name)?, at).into())))
     }
 
     /// As [`Self::lookup`], without the built-ins.
-    pub(super) fn defined(&mut self, name: &str, at: &At) -> Option<Meaning> {
+    pub(super) fn defined(&mut self, name: &str, at: &At) -> Option<Resolved> {
         if name == "llm" {
-            return Some(Meaning::Agent(Arc::default(), at.clone()));
+            return Some(Resolved::Agent(Arc::default(), at.clone()));
         }
         let found = at.names.layers().find_map(|layer| Some((layer, layer.definitions.get(name)?)));
         Some(match found {
@@ -120,10 +120,10 @@ impl Checker<'_> {
                     (at.origin, at.within) =
                         defined.clone().map(|defined| (defined.origin, Some(defined.within))).unwrap_or_default();
                 });
-                Meaning::Agent(agent.clone(), defined_at)
+                Resolved::Agent(agent.clone(), defined_at)
             }
-            Some((_, Definition::Function(callee))) => Meaning::Function(callee.clone()),
-            Some((_, Definition::Server(server))) => Meaning::Server(server.clone()),
+            Some((_, Definition::Function(callee))) => Resolved::Function(callee.clone()),
+            Some((_, Definition::Server(server))) => Resolved::Server(server.clone()),
             Some((_, Definition::Role(binding))) => {
                 let named = (binding.scope, name.to_owned());
                 if !self.named_roles.contains(&named) {
@@ -133,22 +133,22 @@ impl Checker<'_> {
                     // A binding to an unknown name is reported where it is written.
                     Role::Name(other) => {
                         let caller = at.with(|at| at.names = binding.caller.names.clone());
-                        self.lookup(other, &caller).unwrap_or_else(|| Meaning::Agent(Arc::default(), at.clone()))
+                        self.lookup(other, &caller).unwrap_or_else(|| Resolved::Agent(Arc::default(), at.clone()))
                     }
-                    Role::Flow(_) => Meaning::Flow(binding.clone()),
+                    Role::Flow(_) => Resolved::Flow(binding.clone()),
                 }
             }
             None => match self.registry.entries.get(name) {
-                Some(Registered::Agent(agent)) => Meaning::Agent(
+                Some(Registered::Agent(agent)) => Resolved::Agent(
                     agent.clone(),
                     at.with(|at| at.names = Arc::new(Names { allowed: None, ..at.names.layer() })),
                 ),
-                Some(Registered::Function(callee)) => Meaning::Function(callee.clone()),
-                Some(Registered::Custom(body)) => Meaning::Custom(body.clone()),
+                Some(Registered::Function(callee)) => Resolved::Function(callee.clone()),
+                Some(Registered::Custom(body)) => Resolved::Custom(body.clone()),
                 None => {
                     let (server, tool) = name.split_once('.')?;
-                    let Meaning::Server(server) = self.defined(server, at)? else { return None };
-                    Meaning::Function(Callee::mcp_tool(&server, tool).into())
+                    let Resolved::Server(server) = self.defined(server, at)? else { return None };
+                    Resolved::Function(Callee::mcp_tool(&server, tool).into())
                 }
             },
         })

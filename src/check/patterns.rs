@@ -85,7 +85,10 @@ impl Checker<'_> {
                 (flow, Some(when)) => (Condition::When(self.template(when, &here, "when")), flow),
                 (flow, None) => {
                     if std::mem::replace(&mut has_default, true) {
-                        self.lacks(&here, "this branch needs `when` or `if`, since an earlier one is the default");
+                        self.report_missing(
+                            &here,
+                            "this branch needs `when` or `if`, since an earlier one is the default",
+                        );
                     }
                     (Condition::Otherwise, flow)
                 }
@@ -174,7 +177,7 @@ impl Checker<'_> {
             );
         }
         first.unwrap_or_else(|| {
-            self.lacks(at, format!("this node needs `criteria`, `{key}` or `judge`"));
+            self.report_missing(at, format!("this node needs `criteria`, `{key}` or `judge`"));
             Judge::Expression(self.expression("none", at, key))
         })
     }
@@ -220,7 +223,7 @@ impl Checker<'_> {
 
     pub(super) fn not_empty(&mut self, nodes: usize, at: &At) {
         if nodes == 0 {
-            self.lacks(at, "this node's `input` has no nodes");
+            self.report_missing(at, "this node's `input` has no nodes");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Checks `plan` nodes, and checks the flow that a model writes for one during a run.
 
-use super::names::{Meaning, Names};
+use super::names::{Names, Resolved};
 use super::tree::{self, Count, Node, Step};
 use super::{At, Checker, Has};
 use crate::flow::{self, Plan};
@@ -21,15 +21,15 @@ impl Checker<'_> {
             self.error(at, "agent", "a written flow may not have a `plan` of its own");
         }
         if plan.input.trim().is_empty() || plan.agents.is_empty() {
-            self.lacks(at, "a `plan` needs a goal as its `input`, and the `agents` that it may use");
+            self.report_missing(at, "a `plan` needs a goal as its `input`, and the `agents` that it may use");
         }
         let lines = plan.agents.iter().enumerate().filter_map(|(index, name)| {
             let meaning = self.lookup(name, at);
-            if let Some(Meaning::Function(callee)) = &meaning {
+            if let Some(Resolved::Function(callee)) = &meaning {
                 self.need_callee(callee, at, "agents");
             }
             let kind = match meaning {
-                Some(Meaning::Function(callee)) => match &callee.parameters {
+                Some(Resolved::Function(callee)) => match &callee.parameters {
                     Some(schema) => format!("a function; its `with` must match {schema}"),
                     None => "a function".into(),
                 },
@@ -64,11 +64,11 @@ impl Checker<'_> {
     /// The description of the agent or function `name`. For an agent without one, the start of its system prompt.
     pub(super) fn description_of(&mut self, name: &str, at: &At) -> Option<String> {
         match self.lookup(name, at)? {
-            Meaning::Agent(agent, _) => agent
+            Resolved::Agent(agent, _) => agent
                 .description
                 .clone()
                 .or_else(|| Some(crate::data::text::excerpt(agent.system.as_ref()?, 300).into())),
-            Meaning::Function(callee) => Some(callee.description.clone()).filter(|text| !text.is_empty()),
+            Resolved::Function(callee) => Some(callee.description.clone()).filter(|text| !text.is_empty()),
             _ => None,
         }
     }
@@ -84,7 +84,7 @@ impl Planner {
     pub fn check(&self, text: String, max_nodes: usize, registry: &Registry) -> Result<Step, Diagnostics> {
         let loaded = load(&Source::at(self.at.origin.folder().join("plan.json"), "the written flow".into(), text))?;
         let mut checker = Checker::new(registry);
-        checker.adopt(&loaded);
+        checker.add_load_errors(&loaded);
         let root = checker.step(&loaded.flow, &self.at, self.at.path.field("flow"));
         if checker.nodes > max_nodes {
             let message = format!("the flow has {} nodes, and `max_nodes` is {max_nodes}", checker.nodes);

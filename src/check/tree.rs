@@ -368,7 +368,7 @@ pub(crate) struct Role {
     pub argument: Option<JsonTemplate>,
     pub output: Option<Schema>,
     /// How many `use` levels up the bound flow was written. It sees the `input` of that level.
-    pub uses_out: usize,
+    pub use_levels_up: usize,
     /// Whether the used flow's own `state` shadows the caller's here. The role then gets a copy of the caller's.
     pub is_state_hidden: bool,
 }

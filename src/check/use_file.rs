@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::names::{Binding, Definition, Meaning, Names};
+use super::names::{Binding, Definition, Names, Resolved};
 use super::templates::has_template;
 use super::tree::{self, Node};
 use super::{At, Checker, Has};
@@ -91,7 +91,7 @@ impl Checker<'_> {
             argument: self.argument(call, at),
             output: self.schema(call.settings.output_schema.as_ref(), at, "output_schema"),
             is_state_hidden,
-            uses_out: at.names.uses - binding.caller.names.uses,
+            use_levels_up: at.names.uses - binding.caller.names.uses,
             body: self.hidden(|checker| checker.step(flow, &as_written, at.path.field("flow"))),
         };
         Node::Role(role.into())
@@ -99,7 +99,7 @@ impl Checker<'_> {
 
     /// If `name` is a role that is bound to a flow, returns that flow and a location with its own file's names.
     pub(super) fn bound(&mut self, name: &str, at: &At) -> Option<(Flow, At)> {
-        let Meaning::Flow(binding) = self.defined(name, at)? else { return None };
+        let Resolved::Flow(binding) = self.defined(name, at)? else { return None };
         let Role::Flow(flow) = &binding.role else { return None };
         Some((Flow::clone(flow), at.with(|at| at.names = binding.caller.names.clone())))
     }
@@ -110,7 +110,7 @@ impl Checker<'_> {
             return None;
         }
         if used.flow.is_empty() {
-            self.lacks(at, "this node needs `flow`: a file, or `patterns/NAME`");
+            self.report_missing(at, "this node needs `flow`: a file, or `patterns/NAME`");
             return None;
         }
         let built_in =
@@ -134,7 +134,7 @@ impl Checker<'_> {
                 self.error(at, "flow", cause.replace(&*path.to_string_lossy(), &shown.to_string_lossy())).help(help);
             });
             let loaded = load(&source.ok()?).map_err(|problem| self.problems.push(problem)).ok()?;
-            self.adopt(&loaded);
+            self.add_load_errors(&loaded);
             self.files.insert(path.clone(), loaded.into());
         }
         self.files.get(&path).cloned()

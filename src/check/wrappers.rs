@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::names::Meaning;
+use super::names::Resolved;
 use super::tree::{Count, Function, Guarded, Node, Retry};
 use super::{At, Checker};
 use crate::data::Schema;
@@ -24,7 +24,7 @@ impl Checker<'_> {
 
     pub(super) fn with_retry(&mut self, flow: &Flow, body: &Flow, retry: &flow::Retry, at: &At) -> Node {
         let times = self.count(retry.times.as_ref(), 0, at, "retry").unwrap_or_else(|| {
-            self.lacks(at, "`retry` needs `times`");
+            self.report_missing(at, "`retry` needs `times`");
             Count::Fixed(0)
         });
         let wait = Duration::from_secs_f64(self.at_least(retry.wait, 0.0, at, "retry/wait").unwrap_or(1.0));
@@ -102,7 +102,7 @@ impl Checker<'_> {
         match flow {
             Flow::Call(call) => match self.bound(&call.agent, at) {
                 Some((flow, at)) => self.is_function(&flow, &at),
-                None => matches!(self.lookup(&call.agent, at), Some(Meaning::Function(_))),
+                None => matches!(self.lookup(&call.agent, at), Some(Resolved::Function(_))),
             },
             Flow::Document(inner, document) => {
                 document.functions.contains_key(inner.node().agent()) || self.is_function(inner, at)

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::arguments::{self, Common};
 use super::run::{absolute, conclude, job, set_up};
 use super::{CliError, Exit, Outcome, output, progress};
-use crate::batch::{Counts, Finished, Rows};
+use crate::batch::{Counts, Finished, Rows, run_to_file};
 use crate::check::Checked;
 use crate::data::Data;
 use crate::interpret::Stop;
@@ -71,7 +71,6 @@ pub(super) async fn drive(files: &BatchFiles, Prepared { checked, options, .. }:
 pub(super) struct Batch<'a> {
     pub session: Session<'a>,
     files: &'a BatchFiles,
-    flow: &'a Checked,
     rows: Rows,
     bar: Option<ProgressBar>,
     start: Instant,
@@ -93,7 +92,7 @@ impl<'a> Batch<'a> {
             );
         }
         if let Start::Reopened(journal, journal_state) = &options.start {
-            Finished::new(journal, journal_state.rows.clone())?.check_unmoved(&rows, &journal_state.begun)?;
+            Finished::check_resumable(journal, journal_state, || rows.iter())?;
         }
         options.keep = Keep::None;
         let bar = set_up(&mut options, common).then(|| {
@@ -104,7 +103,7 @@ impl<'a> Batch<'a> {
         });
         let mut session = Session::open(flow, options).await?;
         session.rows_at_once = files.concurrency.min(rows.count as usize).max(1);
-        Ok(Self { session, files, flow, rows, bar, start })
+        Ok(Self { session, files, rows, bar, start })
     }
 
     pub async fn run<F: Future<Output = Result<Data, Stop>>>(
@@ -119,7 +118,7 @@ impl<'a> Batch<'a> {
                 bar.set_message(format!("{}{}", others.concat(), self.session.live.ledger.usage()));
             }
         };
-        crate::batch::run(&self.session, self.flow, &self.rows, self.files, interpret, show).await
+        run_to_file(&self.session, &self.rows, self.files, interpret, show).await
     }
 
     pub async fn close(self, result: Result<Data, Stop>, common: &Common) -> Exit {

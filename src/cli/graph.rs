@@ -10,9 +10,9 @@ use crate::check::tree_for_drawing;
 use crate::journal::Store;
 use crate::load::load;
 use crate::registry::Registry;
-use crate::render::{Figure, mark, outline};
+use crate::render::Diagram;
 use crate::run::Job;
-use crate::run::trace::Trace;
+use crate::run::Trace;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -71,15 +71,15 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
     if job.batch.is_some() {
         return Err("this run is a batch, which stores no steps to draw; `--out` has its rows".to_owned().into());
     }
-    let (mut figure, exit) = figure(&job)?;
-    trace.iter().for_each(|trace| mark(&mut figure, trace));
+    let (diagram, exit) = diagram(&job)?;
+    let diagram = trace.iter().fold(diagram, Diagram::with_run);
     let bytes = match format {
-        Format::Text => figure.to_text().into_bytes(),
-        Format::Mermaid => figure.to_mermaid().into_bytes(),
-        Format::Dot => figure.to_dot().into_bytes(),
-        Format::Svg => figure.to_svg()?.into_bytes(),
+        Format::Text => diagram.to_text().into_bytes(),
+        Format::Mermaid => diagram.to_mermaid().into_bytes(),
+        Format::Dot => diagram.to_dot().into_bytes(),
+        Format::Svg => diagram.to_svg()?.into_bytes(),
         #[cfg(feature = "pictures")]
-        Format::Png => figure.to_png()?,
+        Format::Png => diagram.to_png()?,
         #[cfg(not(feature = "pictures"))]
         Format::Png => {
             return Err("this build draws no PNG: build nestflow with the feature `pictures`".to_owned().into());
@@ -98,15 +98,15 @@ pub(super) fn draw(arguments: &Arguments, store: &Store) -> Outcome {
 }
 
 /// A flow with mistakes is drawn too, as far as it loads, and they are reported.
-fn figure(job: &Job) -> Result<(Figure, Exit), CliError> {
+fn diagram(job: &Job) -> Result<(Diagram, Exit), CliError> {
     match job.check(Registry::new()) {
-        Ok((_, checked)) => Ok((outline(&checked.root), Exit::Succeeded)),
+        Ok((_, checked)) => Ok((checked.diagram(), Exit::Succeeded)),
         Err(problems) => {
             let (Ok(loaded), Ok((registry, _))) = (load(&job.flow), job.registry(Registry::new())) else {
                 return Err(problems.into());
             };
             output::diagnostics(&problems);
-            Ok((outline(&tree_for_drawing(&loaded.flow, &registry)), Exit::Refused))
+            Ok((Diagram::of(&tree_for_drawing(&loaded.flow, &registry)), Exit::Refused))
         }
     }
 }

@@ -32,7 +32,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::flow::Flow;
 use crate::journal::Store;
-use crate::run::trace::Trace;
+use crate::run::Trace;
 use crate::source::{Diagnostic, Diagnostics};
 use arguments::{Arguments, Command};
 

@@ -9,27 +9,24 @@ use super::{Exit, output, questions};
 use crate::data::text::escape_controls;
 use crate::interpret::{Answer, Outcome as Ended};
 use crate::model::Usage;
-use crate::run::trace::{Trace, TraceEntry};
 use crate::run::trace_text::{self, Line};
+use crate::run::{Trace, TraceEntry};
 
 pub(super) fn show(trace: &Trace, as_json: bool) -> Exit {
     if as_json {
-        return output::json(&trace.to_json());
+        return output::json(trace);
     }
-    let mut page = Page(format!(
-        "{}\n",
-        style(format!("run {} {}: {}", trace.id, trace.status, trace.journal_state.usage)).bold()
-    ));
-    if !trace.journal_state.setup.input.is_null() {
-        page.field(0, "input", &trace.journal_state.setup.input.to_string());
+    let mut page = Page(format!("{}\n", style(format!("run {} {}: {}", trace.id, trace.status, trace.usage())).bold()));
+    if !trace.input().is_null() {
+        page.field(0, "input", &trace.input().to_string());
     }
     for (index, line) in trace.lines.iter().enumerate() {
         page.entry(line, trace.lines.get(index + 1).is_some_and(|next| next.depth > line.depth));
     }
-    if let Some(error) = &trace.journal_state.error {
+    if let Some(error) = trace.error() {
         page.field(0, "error", error);
     }
-    for question in &trace.journal_state.waiting {
+    for question in trace.waiting() {
         let _ = writeln!(page.0, "\n{}", questions::heading(question));
         page.field(0, &format!("request {}", question.id), &questions::shown(question));
     }
@@ -91,9 +88,9 @@ impl Page {
                 self.field(below, "argument", &argument.to_string());
                 self.outcome(below, "result", outcome.as_ref());
             }
-            TraceEntry::Answer { answered, .. } => {
-                heading(None, if answered.is_automatic { "--yes" } else { "a person" }, String::new());
-                match &answered.answer {
+            TraceEntry::Answer { answer, is_automatic, .. } => {
+                heading(None, if *is_automatic { "--yes" } else { "a person" }, String::new());
+                match answer {
                     Answer::Approve => self.field(below, "approved", ""),
                     Answer::Reject(feedback) => self.field(below, "rejected", feedback),
                     Answer::Value(value) => self.field(below, "gave", &crate::data::as_text(value)),

@@ -18,7 +18,7 @@ use crate::data::{Data, Schema};
 use crate::host::Ledger;
 use crate::journal::{Setup, Status, Store};
 use crate::registry::Registry;
-use crate::run::trace::Trace;
+use crate::run::Trace;
 use crate::run::{BatchFiles, Options, Start};
 use crate::source::{Diagnostic, Diagnostics};
 use crate::temporal::{Cluster, LatestExecution, Part, RemoteRows, Stopped, Submission, WorkflowState};

@@ -1,15 +1,13 @@
 //! The `test` command: runs the cases of test files, compares snapshots, and reports the nodes that no case reached.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use console::style;
 
 use super::{Exit, Outcome, output, run};
 use crate::data::text::{count, escape_controls};
-use crate::source::{Diagnostic, Diagnostics};
-use crate::suite::junit::{self, CaseReport, FileReport};
-use crate::suite::{Case, Coverage, Snapshots, Suite, test_files};
+use crate::suite::{CaseReport, FileReport, Tests};
 
 #[derive(clap::Args)]
 pub(super) struct Test {
@@ -30,12 +28,6 @@ pub(super) struct Test {
     junit: Option<PathBuf>,
 }
 
-struct Tester<'a> {
-    arguments: &'a Test,
-    coverage: Coverage,
-    updated: u64,
-}
-
 pub(super) async fn test(arguments: Test) -> Outcome {
     // Dropping the work ends the commands that a case has started.
     tokio::select! {
@@ -46,93 +38,29 @@ pub(super) async fn test(arguments: Test) -> Outcome {
 
 async fn all(arguments: &Test) -> Outcome {
     let start = Instant::now();
-    let files = arguments.paths.iter().map(|path| test_files(path)).collect::<Result<Vec<_>, _>>()?;
-    let mut tester = Tester { arguments, coverage: Coverage::default(), updated: 0 };
-    let mut reports = Vec::new();
-    for file in files.into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
-        let cases = tester.file(&file).await.inspect_err(output::diagnostics);
-        reports.push(FileReport { name: file.display().to_string(), cases });
-    }
+    let tests = Tests::new(&arguments.paths).update_snapshots(arguments.update);
+    let report = arguments.filter.iter().fold(tests, Tests::filter).run_with(print_file).await?;
     if let Some(file) = &arguments.junit {
         let written =
-            std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(file, junit::xml(&reports)));
+            std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(file, report.to_junit()));
         written.map_err(|error| format!("cannot write {}: {error}", file.display()))?;
     }
-
-    let cases = || reports.iter().flat_map(|report| &report.cases).flatten();
-    let (passed, failed) = (
-        cases().filter(|case| case.failures.is_empty()).count(),
-        cases().filter(|case| !case.failures.is_empty()).count(),
-    );
-    let refused = reports.iter().filter(|report| report.cases.is_err()).count() as u64;
-    if let (0, 0, Some(filter)) = (passed + failed, refused, &arguments.filter) {
-        return Err(format!("no case's name contains `{filter}`").into());
-    }
-    let unreached = Diagnostics::from(tester.coverage.unreached());
-    output::diagnostics(&unreached);
-    let notes = [
-        (refused, "file", "not run"),
-        (unreached.len() as u64, "node", "not reached"),
-        (tester.updated, "snapshot", "updated"),
-    ];
-    let notes =
-        notes.iter().filter(|note| note.0 > 0).map(|(number, noun, what)| format!(", {} {what}", count(*number, noun)));
-    let (notes, time) = (notes.collect::<String>(), output::duration(start.elapsed()));
-    output::text(format!("{passed} passed, {failed} failed{notes} ({time})"));
+    output::diagnostics(&report.unreached);
+    output::text(format!("{} ({})", report.summary(), output::duration(start.elapsed())));
     Ok(match () {
-        () if refused > 0 => Exit::Refused,
-        () if failed > 0 || arguments.all_branches && !unreached.is_empty() => Exit::Failed,
+        () if report.files_not_run() > 0 => Exit::Refused,
+        () if !report.is_success() || arguments.all_branches && !report.unreached.is_empty() => Exit::Failed,
         () => Exit::Succeeded,
     })
 }
 
-impl Tester<'_> {
-    async fn file(&mut self, file: &Path) -> Result<Vec<CaseReport>, Diagnostics> {
-        let (suite, mut snapshots) = (Suite::load(file)?, Snapshots::beside(file).map_err(Diagnostic::error)?);
-        let (filter, mut reports) = (self.arguments.filter.as_deref(), Vec::new());
-        for case in suite.cases.iter().filter(|case| filter.is_none_or(|text| case.name.contains(text))) {
-            let report = self.case(case, &mut snapshots).await;
-            if !report.failures.is_empty() {
-                output::text(format!(
-                    "{} {}: {}",
-                    style("FAIL").red().bold(),
-                    file.display(),
-                    escape_controls(&case.name)
-                ));
-                output::text(report.failures.render(console::colors_enabled()) + "\n");
-            }
-            reports.push(report);
-        }
-        if self.arguments.update {
-            snapshots.write(&suite.cases).map_err(Diagnostic::error)?;
-        }
-        if !reports.is_empty() && reports.iter().all(|report| report.failures.is_empty()) {
-            output::text(format!(
-                "{}   {}: {}",
-                style("ok").green(),
-                file.display(),
-                count(reports.len() as u64, "case")
-            ));
-            // Coverage is checked only if every case ran and passed, since it is unknown what the others would reach.
-            if filter.is_none() {
-                self.coverage.expect(&suite.outline);
-            }
-        }
-        Ok(reports)
+fn print_file(FileReport { path, cases }: &FileReport) {
+    let Ok(cases) = cases.as_ref().inspect_err(|errors| output::diagnostics(errors)) else { return };
+    for case in cases.iter().filter(|case| !case.has_passed()) {
+        output::text(format!("{} {}: {}", style("FAIL").red().bold(), path.display(), escape_controls(&case.name)));
+        output::text(case.failures.render(console::colors_enabled()) + "\n");
     }
-
-    async fn case(&mut self, case: &Case, snapshots: &mut Snapshots) -> CaseReport {
-        let start = Instant::now();
-        let observed = case.run().await;
-        let mut failures = case.failures(&observed);
-        if let Ok(run) = &observed.run {
-            self.coverage.add(&run.steps);
-            match (case.has_snapshot && failures.is_empty(), self.arguments.update) {
-                (true, true) => self.updated += u64::from(snapshots.update(case, run)),
-                (true, false) => failures.extend(snapshots.compare(case, run)),
-                (false, _) => {}
-            }
-        }
-        CaseReport { name: case.name.clone(), time: start.elapsed(), failures: failures.into() }
+    if !cases.is_empty() && cases.iter().all(CaseReport::has_passed) {
+        output::text(format!("{}   {}: {}", style("ok").green(), path.display(), count(cases.len() as u64, "case")));
     }
 }

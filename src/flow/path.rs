@@ -58,6 +58,11 @@ impl Path {
         self.ancestors().filter_map(counter).collect()
     }
 
+    /// The row's number, if this is the path of the whole flow in one row of a batch.
+    pub(crate) fn row_of_root(&self) -> Option<usize> {
+        if let Segment::Each("row", row) = self.0.parent.as_ref()?.0.segment { Some(row) } else { None }
+    }
+
     pub(crate) fn is_of_row(&self) -> bool {
         self.ancestors().any(|path| matches!(path.0.segment, Segment::Each("row", _)))
     }

@@ -209,7 +209,7 @@ impl Host for Live<'_> {
         time: Duration,
         pauses: Option<UnboundedReceiver<Activity>>,
     ) -> BoxFuture<'a, ()> {
-        let is_spared = self.mock.is_some() && pauses.is_none();
-        Box::pin(timer::wait(if is_spared { Duration::ZERO } else { time }, pauses))
+        let skips_backoff = self.mock.is_some() && pauses.is_none();
+        Box::pin(timer::wait(if skips_backoff { Duration::ZERO } else { time }, pauses))
     }
 }

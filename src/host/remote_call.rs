@@ -34,7 +34,7 @@ pub(crate) struct Attempted {
 }
 
 impl Attempted {
-    pub fn not_at_all(stop: Stop) -> Self {
+    pub fn not_sent(stop: Stop) -> Self {
         Self { reply: Err(stop), usage: Usage::NOTHING, is_metered: true, retries: RetryState::default() }
     }
 }

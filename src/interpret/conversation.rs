@@ -30,7 +30,7 @@ pub(super) enum Ending<T> {
 }
 
 /// What to do about a reply.
-enum Move<T> {
+enum NextAction<T> {
     Answer(T),
     CallTools,
     SendBack(String),
@@ -80,16 +80,16 @@ impl Conversation<'_> {
             let number = 1 + used.tool_rounds + used.repairs;
             let path = if number == 1 { scope.path.clone() } else { scope.path.join(Segment::Turn("call", number)) };
             let disposition = |reply: &Reply| match self.assess(reply, used, &read) {
-                Move::Answer(_) | Move::CallTools => ReplyDisposition::Accepted,
-                Move::SendBack(_) => ReplyDisposition::SentBack,
-                Move::Fail(_) => ReplyDisposition::Failed,
+                NextAction::Answer(_) | NextAction::CallTools => ReplyDisposition::Accepted,
+                NextAction::SendBack(_) => ReplyDisposition::SentBack,
+                NextAction::Fail(_) => ReplyDisposition::Failed,
             };
             let first = repaired.as_ref().map(|(request, path)| (request, path));
             let reply = chat(&self.request, first, &disposition, scope.at(&path)).await?;
             match self.assess(&reply, used, &read) {
-                Move::Answer(answer) => return Ok(Ending::Answer(answer, reply.opaque)),
-                Move::Fail(error) => return Err(self.failure(error, &reply)),
-                Move::SendBack(reason) => {
+                NextAction::Answer(answer) => return Ok(Ending::Answer(answer, reply.opaque)),
+                NextAction::Fail(error) => return Err(self.failure(error, &reply)),
+                NextAction::SendBack(reason) => {
                     used.repairs += 1;
                     repaired.get_or_insert_with(|| (self.request.clone(), path.clone()));
                     let request = match (&reply.invalid, self.request.tools.is_empty()) {
@@ -104,7 +104,7 @@ impl Conversation<'_> {
                     self.request.messages.extend([said, Message::new(Role::User, complaint)]);
                     scope.emit(|| Event::Retrying { path: scope.step.path.clone(), reason, wait: Default::default() });
                 }
-                Move::CallTools => {
+                NextAction::CallTools => {
                     (used.tool_rounds, repaired) = (used.tool_rounds + 1, None);
                     let (handoffs, calls): (Vec<_>, _) =
                         reply.tool_calls.iter().partition(|call| self.is_handoff(call));
@@ -129,27 +129,31 @@ impl Conversation<'_> {
         self.handoffs.iter().any(|handoff| handoff.name == call.name)
     }
 
-    fn assess<T>(&self, reply: &Reply, used: Used, read: &impl Fn(&str) -> Result<T, String>) -> Move<T> {
+    fn assess<T>(&self, reply: &Reply, used: Used, read: &impl Fn(&str) -> Result<T, String>) -> NextAction<T> {
         let has_answer = !reply.text.trim().is_empty();
         match reply.finish {
             Finish::Length if !(self.allows_truncated && has_answer && self.is_plain_text(reply)) => {
-                return Move::Fail(ReplyError::Truncated(reply.text.clone()));
+                return NextAction::Fail(ReplyError::Truncated(reply.text.clone()));
             }
-            Finish::Filtered => return Move::Fail(ReplyError::Filtered),
-            Finish::Refused => return Move::Fail(ReplyError::Refused(reply.text.clone())),
+            Finish::Filtered => return NextAction::Fail(ReplyError::Filtered),
+            Finish::Refused => return NextAction::Fail(ReplyError::Refused(reply.text.clone())),
             Finish::Stop | Finish::Length => {}
         }
         if !reply.tool_calls.is_empty() && !self.request.tools.is_empty() {
             let may_go_on =
                 used.tool_rounds < self.max_tool_rounds || reply.tool_calls.iter().all(|call| self.is_handoff(call));
-            return if may_go_on { Move::CallTools } else { Move::Fail(ReplyError::ToolLimit(self.max_tool_rounds)) };
+            return if may_go_on {
+                NextAction::CallTools
+            } else {
+                NextAction::Fail(ReplyError::ToolLimit(self.max_tool_rounds))
+            };
         }
         let max_repairs = if reply.invalid.is_some() { REPAIRS } else { self.max_repairs };
         match reply.invalid.clone().map_or_else(|| read(&reply.text), Err) {
-            Ok(answer) => Move::Answer(answer),
-            Err(reason) if used.repairs < max_repairs => Move::SendBack(reason),
+            Ok(answer) => NextAction::Answer(answer),
+            Err(reason) if used.repairs < max_repairs => NextAction::SendBack(reason),
             Err(reason) => {
-                Move::Fail(ReplyError::Invalid { reason, text: reply.text.clone(), tries: used.repairs + 1 })
+                NextAction::Fail(ReplyError::Invalid { reason, text: reply.text.clone(), tries: used.repairs + 1 })
             }
         }
     }

@@ -105,11 +105,11 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> NodeResult {
     graph.nodes.iter().filter_map(|(step, _)| step.slot).for_each(|slot| _ = scope.frames.head.lock().remove(&slot));
     let max = scope.count(&graph.max_steps)?;
     let (mut history, mut previous) = (GraphHistory::default(), None::<Data>);
-    let (mut current, mut before, mut unattended) = (graph.start, None, 0);
+    let (mut current, mut before, mut steps_since_answer) = (graph.start, None, 0);
     for number in 1.. {
         let (node, route) = &graph.nodes[current];
         let speaker = node.site.name.as_deref().unwrap_or_default();
-        if unattended == max {
+        if steps_since_answer == max {
             return Err(
                 FailureKind::Exhausted.stop(format!("it reached `max_steps` ({max}), with `{speaker}` still to run"))
             );
@@ -125,7 +125,7 @@ pub(super) async fn run(graph: &Graph, scope: Scope<'_>) -> NodeResult {
             Some(previous) => step::after(previous, node, inside, path).await?,
             None => step::step(node, inside, path).await?,
         };
-        unattended = if meters.head.into_inner().was_answered { 0 } else { unattended + 1 };
+        steps_since_answer = if meters.head.into_inner().was_answered { 0 } else { steps_since_answer + 1 };
         let agent_turn = turn.agent_turn.into_inner().map(|agent_turn| agent_turn.wrapped(value.as_ref(), handoffs));
         let (next, output) = match (route, value, &agent_turn) {
             (Route::To(next), value, _) => (*next, value),

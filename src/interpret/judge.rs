@@ -29,7 +29,7 @@ pub(super) async fn condition(
     let read_by_all = conditions.first().filter(|_| conditions.len() == 1).copied();
     let task = "Decide which one of the conditions is true. Give its number as the index, or -1 if none is.";
     let prompt = prompt::with_context(scope, read_by_all, [listed]);
-    consult(task, prompt, index_schema(-1, conditions.len()), model, scope, |reply| {
+    ask_judge(task, prompt, index_schema(-1, conditions.len()), model, scope, |reply| {
         read_index(reply, -1, conditions.len())
     })
     .await
@@ -46,7 +46,7 @@ pub(super) async fn pass(
         "Decide whether the attempt meets all of the criteria. If it does not, let the reason say what to change.";
     let parts = [tagged("attempt", None, &as_text(attempt)), tagged("criteria", None, &scope.render(criteria)?)];
     let schema = verdict_schema("pass", json!({ "type": "boolean" }));
-    consult(task, prompt::with_context(scope, Some(criteria), parts), schema, model, scope, read_pass).await
+    ask_judge(task, prompt::with_context(scope, Some(criteria), parts), schema, model, scope, read_pass).await
 }
 
 /// Asks the model which of `candidates` best meets `criteria`.
@@ -63,7 +63,7 @@ pub(super) async fn best(
         .map(|(index, value)| tagged("candidate", Some(("index", &index.to_string())), &as_text(value)));
     let prompt =
         prompt::with_context(scope, Some(criteria), shown.chain([tagged("criteria", None, &scope.render(criteria)?)]));
-    let verdict = consult(task, prompt, index_schema(0, candidates.len()), model, scope, |reply| {
+    let verdict = ask_judge(task, prompt, index_schema(0, candidates.len()), model, scope, |reply| {
         read_index(reply, 0, candidates.len())
     });
     Ok(verdict.await?.decision.unwrap_or(0))
@@ -130,7 +130,7 @@ fn reason(reply: &Value) -> String {
         .map_or("no reason was given".into(), |reason| as_text(reason).into())
 }
 
-async fn consult<T: Send>(
+async fn ask_judge<T: Send>(
     task: &str,
     prompt: String,
     schema: Value,

@@ -29,7 +29,7 @@ pub(super) async fn complete_input(inner: &Node, schema: &Schema, scope: Scope<'
 /// Runs the flow that is bound to a role. It sees `input`, `item` and `error` as they are where it was written, and the
 /// used flow's `item` if there is none there.
 pub(super) async fn role(role: &Role, scope: Scope<'_>) -> NodeResult {
-    let written = std::iter::successors(Some(&scope), |scope| scope.caller).nth(role.uses_out).unwrap_or(&scope);
+    let written = std::iter::successors(Some(&scope), |scope| scope.caller).nth(role.use_levels_up).unwrap_or(&scope);
     let copy = written.state.filter(|_| role.is_state_hidden).map(State::fork);
     let (input, caller, item, error) = (written.input, written.caller, written.item.or(scope.item), written.error);
     let (inside, path) =

@@ -13,8 +13,8 @@ pub(crate) use log::Journal;
 pub(crate) use reader::{Opening, Reader};
 #[cfg(feature = "temporal")]
 pub(crate) use record::FORMAT;
-pub use record::Status;
-pub(crate) use record::{Amount, Ending, Record, Row, Setup, StepRecord, now_ms};
+pub(crate) use record::{Amount, Ending, Record, Row, Setup, now_ms};
+pub use record::{Status, StepRecord};
 pub(crate) use reply_lengths::{LimitedReply, ReplyLengths};
 pub(crate) use state::{JournalState, Progress, StoredEffects};
 pub(crate) use store::private_folder;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::LimitedReply;
 use crate::data::{Data, Digest};
 use crate::flow::Budget;
-use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step};
+use crate::interpret::{Answered, FailureKind, Handled, Outcome, Question, QuestionKind, Step, ToolUse};
 use crate::model::{Reply, Usage};
 
 /// The version of the journal format. Format 2 only adds records and optional fields, so the records of format 1 are
@@ -21,10 +21,6 @@ pub(crate) const FORMAT: u32 = 2;
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "records are written and read one at a time, and `Chat` is the usual one"
-)]
 pub(crate) enum Record<'a> {
     /// The first record of a journal. `started` is in seconds since 1970.
     Run {
@@ -208,22 +204,34 @@ impl std::ops::SubAssign for Amount {
     }
 }
 
-/// A step that has ended, in the form that is stored.
+/// A step that has ended, as a journal stores it.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct StepRecord {
+#[non_exhaustive]
+pub struct StepRecord {
+    /// Where it is in the run, such as `/flow/input/2[item 7]`.
     pub path: String,
+    /// The node's `agent`.
     pub agent: String,
+    /// The node's `name`.
     pub name: Option<String>,
+    /// How it ended.
     pub outcome: Outcome,
-    /// `None` if the step made no model call.
+    /// What it used, with all beneath it. `None` if it made no model call.
     pub usage: Option<Usage>,
+    /// How many milliseconds it took.
     pub ms: u64,
     /// When it ended, in milliseconds since 1970.
     pub ended: Option<u64>,
     /// Whether the step's node is in a file that `use` brought in.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_used: bool,
+    /// The tools that its model called. They are kept only for a named step, since a run's report has only those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tools: Vec<ToolUse>,
+    /// Whether it had replies, and all came from the cache or an earlier run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cached: bool,
 }
 
 impl From<&Step> for StepRecord {
@@ -237,15 +245,20 @@ impl From<&Step> for StepRecord {
             ms: step.elapsed.as_millis() as u64,
             ended: None,
             is_used: step.id.site.is_used,
+            tools: step.id.name().map(|_| step.tools.clone()).unwrap_or_default(),
+            cached: step.cached,
         }
     }
 }
 
 /// A batch row that has succeeded, with its output.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub number: usize,
     /// The digest of its input, in case the rows have been edited since.
     pub input: Digest,
     pub output: Data,
+    /// `None` if the row made no model call.
+    pub usage: Option<Usage>,
 }

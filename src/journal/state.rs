@@ -113,6 +113,12 @@ impl JournalState {
         }
     }
 
+    /// Whether the journal is a batch's. `None` if nothing has run yet.
+    pub fn is_batch(&self) -> Option<bool> {
+        let has_rows = !self.rows.is_empty() || !self.begun.is_empty();
+        has_rows.then_some(true).or(self.stored_effects.keys().next().map(Option::is_some))
+    }
+
     pub fn history(&mut self, path: &str) -> &mut StoredEffects {
         self.stored_effects.entry(row_of(path)).or_default()
     }

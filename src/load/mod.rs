@@ -68,7 +68,7 @@ pub(crate) fn load_agents(source: &Arc<Source>) -> Result<(Document, Vec<Diagnos
     Ok((loader.agents_file(source.parse()?), loader.problems))
 }
 
-fn unless_faulty<T>(loaded: T, problems: Vec<Diagnostic>) -> Result<T, Diagnostics> {
+fn ok_if_no_errors<T>(loaded: T, problems: Vec<Diagnostic>) -> Result<T, Diagnostics> {
     let problems = Diagnostics::from(problems);
     if problems.has_errors() {
         return Err(problems);
@@ -99,7 +99,7 @@ impl Flow {
 
     fn from_source(source: &Arc<Source>) -> Result<Self, Diagnostics> {
         let loaded = load(source)?;
-        unless_faulty(loaded.flow, loaded.problems)
+        ok_if_no_errors(loaded.flow, loaded.problems)
     }
 }
 
@@ -122,6 +122,6 @@ impl Document {
     /// Loads an agents file: a document without `flow`.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
         let (document, problems) = load_agents(&Source::read(path.as_ref())?)?;
-        unless_faulty(document, problems)
+        ok_if_no_errors(document, problems)
     }
 }

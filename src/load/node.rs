@@ -72,9 +72,10 @@ impl Loader<'_> {
 
     fn agent_of(&mut self, fields: &mut Fields) -> Option<String> {
         let Some(entry) = fields.take("agent") else {
-            let slip = fields.entries.iter().find(|entry| nearest(&entry.key, ["agent", "flow"]).is_some());
-            let help = slip.and_then(|entry| crate::data::text::suggest(&entry.key, "keys", ["agent", "flow"]));
-            self.error(slip.map_or(&fields.span, |entry| &entry.key_span), "this node has no `agent`").help(help);
+            let misspelling = fields.entries.iter().find(|entry| nearest(&entry.key, ["agent", "flow"]).is_some());
+            let help = misspelling.and_then(|entry| crate::data::text::suggest(&entry.key, "keys", ["agent", "flow"]));
+            self.error(misspelling.map_or(&fields.span, |entry| &entry.key_span), "this node has no `agent`")
+                .help(help);
             return None;
         };
         if let Shape::Scalar(Value::String(agent)) = entry.value.shape {

@@ -157,13 +157,13 @@ impl Router<'_> {
     fn pricing(&self, name: &str, provider: &Provider, facts: &Facts) -> Pricing {
         let (prefix, model) = self.split(name);
         let given = [name, &format!("{prefix}/{model}"), model].into_iter().find_map(|key| self.prices.get(key));
-        let falls_short = facts.prices.is_empty() || facts.has_off_peak_prices;
+        let needs_price_lookup = facts.prices.is_empty() || facts.has_off_peak_prices;
         match given {
             Some(price) => Pricing::given(price),
             None if provider.is_local || prefix == "local" => Pricing::free(),
             None => Pricing {
                 rates: facts.prices.clone(),
-                lookup: provider.priced_as.filter(|_| falls_short).map(|id| (id, model.into())),
+                lookup: provider.priced_as.filter(|_| needs_price_lookup).map(|id| (id, model.into())),
             },
         }
     }

@@ -229,7 +229,7 @@ impl Registry {
     }
 
     /// Chooses models as a recorded run did, unless one is given, so that a replay is the same on any machine.
-    pub(crate) fn choosing_as(mut self, recorded: &ModelChoice) -> Self {
+    pub(crate) fn with_recorded_models(mut self, recorded: &ModelChoice) -> Self {
         self.model = self.model.or(recorded.model.clone());
         self.is_format_1 = recorded.is_format_1;
         recorded.fallback_model.iter().fold(self, |registry, model| registry.env("NESTFLOW_MODEL", model))

@@ -4,7 +4,7 @@ use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::fontdb::Database;
 use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree};
 
-use super::Figure;
+use super::figure::Figure;
 use crate::limits::PICTURE_MEGAPIXELS;
 
 const FONTS: [&[u8]; 2] =

@@ -7,7 +7,7 @@ use super::figure::{End, Figure, Kind, Link, Status, Style, Visit};
 use crate::flow::path_text::node_path;
 use crate::interpret::Outcome;
 use crate::model::Usage;
-use crate::run::trace::{Trace, TraceEntry};
+use crate::run::{Trace, TraceEntry};
 
 pub(crate) fn mark(figure: &mut Figure, trace: &Trace) {
     let mut visits = Visits::default();

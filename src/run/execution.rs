@@ -46,7 +46,24 @@ enum Subject<'a> {
     Checked(&'a Checked),
 }
 
-impl Execution<'_> {
+/// A checked flow that is either the caller's or was checked for this run.
+pub(crate) enum CheckedRef<'a> {
+    Borrowed(&'a Checked),
+    Owned(Box<Checked>),
+}
+
+impl std::ops::Deref for CheckedRef<'_> {
+    type Target = Checked;
+
+    fn deref(&self) -> &Checked {
+        match self {
+            Self::Borrowed(flow) => flow,
+            Self::Owned(flow) => flow,
+        }
+    }
+}
+
+impl<'a> Execution<'a> {
     /// Sets the flow's `input`.
     pub fn input(self, input: impl Serialize) -> Self {
         let input = serde_json::to_value(input)
@@ -185,24 +202,27 @@ impl Execution<'_> {
         }
     }
 
-    async fn run(self) -> Result<Run, Error> {
+    /// Checks the flow unless it has been checked, and gives it with the options.
+    pub(crate) fn checked(self) -> Result<(CheckedRef<'a>, Options), Error> {
         self.mistake.map_or(Ok(()), |mistake| Err(Error::invalid(mistake)))?;
-        let checked;
-        let flow = match self.subject {
-            Subject::Checked(flow) => flow,
-            Subject::Unchecked(flow, registry) => {
-                checked = match self.options.replay.as_ref() {
-                    Some(recording) => check(flow, &registry.clone().choosing_as(&recording.models))?,
-                    None if self.options.resumes_format_1() => {
-                        check(flow, &Registry { is_format_1: true, ..registry.clone() })?
-                    }
-                    None => check(flow, registry)?,
-                };
-                checked.warnings().iter().for_each(|warning| tracing::warn!("{}", warning.message));
-                &checked
-            }
+        let (flow, registry) = match self.subject {
+            Subject::Checked(flow) => return Ok((CheckedRef::Borrowed(flow), self.options)),
+            Subject::Unchecked(flow, registry) => (flow, registry),
         };
-        let session = Session::open(flow, self.options).await?;
+        let checked = match self.options.replay.as_ref() {
+            Some(recording) => check(flow, &registry.clone().with_recorded_models(&recording.models))?,
+            None if self.options.resumes_format_1() => {
+                check(flow, &Registry { is_format_1: true, ..registry.clone() })?
+            }
+            None => check(flow, registry)?,
+        };
+        checked.warnings().iter().for_each(|warning| tracing::warn!("{}", warning.message));
+        Ok((CheckedRef::Owned(checked.into()), self.options))
+    }
+
+    async fn run(self) -> Result<Run, Error> {
+        let (flow, options) = self.checked()?;
+        let session = Session::open(&flow, options).await?;
         let result = session.until_cancelled(session.interpret(session.input.clone(), None)).await;
         let run = session.close(result).await;
         match run.status {

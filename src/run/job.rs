@@ -138,7 +138,8 @@ impl Job {
         }
         self.variables = SETTINGS.iter().filter_map(|name| Some((name.to_string(), env.get(name)?.into()))).collect();
         let replay = self.recording()?;
-        let registry = replay.iter().fold(registry, |registry, recording| registry.choosing_as(&recording.models));
+        let registry =
+            replay.iter().fold(registry, |registry, recording| registry.with_recorded_models(&recording.models));
         let (loaded, checked) = self.check(registry)?;
         self.used = checked.files.clone();
         let options = self.options(store, &checked, replay)?;

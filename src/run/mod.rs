@@ -5,9 +5,10 @@ mod execution;
 mod job;
 mod observers;
 mod options;
+mod report;
 mod result;
 mod session;
-pub(crate) mod trace;
+mod trace;
 pub(crate) mod trace_text;
 
 pub use execution::{Execution, execute};
@@ -16,3 +17,4 @@ pub(crate) use observers::Keep;
 pub(crate) use options::{Options, Start};
 pub use result::{Error, Run};
 pub(crate) use session::{Session, complete};
+pub use trace::{Trace, TraceEntry};

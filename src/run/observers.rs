@@ -1,7 +1,7 @@
 //! Passes a run's events to watchers, user hooks, the log and the journal. Hooks run on a thread of their own, so that
 //! they cannot hold the run up.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::interpret::{Event, Observer, Outcome, Step};
 use crate::journal::{Journal, Record, StepRecord, now_ms};
+use crate::model::Usage;
 
 /// How long a run that has ended waits for its hooks to catch up.
 const GRACE: Duration = Duration::from_secs(1);
@@ -34,6 +35,8 @@ pub(super) struct Observers {
     pub keep: Keep,
     pub warn: Option<fn(&str)>,
     pub steps: Mutex<Vec<Step>>,
+    /// The usage of each row of a batch that has just ended, until the batch takes it.
+    pub row_usage: Mutex<HashMap<usize, Usage>>,
     /// The journal to record steps in, and the paths of the finished steps that it already holds.
     pub journal: Option<(Arc<Journal>, HashSet<String>)>,
     pub start: Instant,
@@ -62,6 +65,9 @@ impl Observer for Observers {
             _ => return,
         };
         log(&step);
+        if let Some(row) = step.id.path.row_of_root().filter(|_| step.usage.calls > 0) {
+            self.row_usage.lock().insert(row, step.usage);
+        }
         if let Some((journal, stored)) = &self.journal {
             let record = StepRecord { ended: Some(now_ms()), ..StepRecord::from(&step) };
             if !stored.contains(&record.path) {

@@ -1,18 +1,16 @@
-//! The result of a run: `Run`, `Error`, and the JSON report that `--json` prints.
+//! The result of a run: `Run` and `Error`.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
 
+use super::report::Report;
 use super::trace_text;
 use crate::data::{Data, as_text};
 use crate::flow::path_text::path_order;
-use crate::interpret::{Failure, Outcome, Question, Step};
+use crate::interpret::{Failure, Question, Step};
 use crate::journal::{Status, StepRecord};
 use crate::model::Usage;
 use crate::source::{Diagnostic, Diagnostics};
@@ -67,51 +65,11 @@ fn precedence(step: &&Step) -> (bool, Vec<(usize, usize)>) {
 
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut named: Vec<_> = self.steps.iter().filter(|step| step.id.name().is_some()).collect();
-        let mut steps = named_steps(named.iter().copied().map(StepRecord::from));
-        let is_notable = |step: &Step| step.cached || !step.tools.is_empty();
-        let notable: HashSet<_> = named.iter().filter(|step| is_notable(step)).map(|step| step.id.name()).collect();
-        named.retain(|step| notable.contains(&step.id.name()));
-        named.sort_by_cached_key(precedence);
-        let last: HashMap<_, _> = named.into_iter().filter_map(|step| Some((step.id.name()?, step))).collect();
-        for (name, step) in last.into_iter().filter(|(_, step)| is_notable(step)) {
-            steps[name]["cached"] = step.cached.into();
-            steps[name]["tools"] = json!(step.tools);
-        }
-        let error = self.failure.as_ref().map(Failure::to_string);
-        report(&self.id, self.status, &self.value, steps, error, self.usage, &self.waiting).serialize(serializer)
+        let named = self.steps.iter().filter(|step| step.id.name().is_some()).map(StepRecord::from);
+        let (error, steps) = (self.failure.as_ref().map(Failure::to_string), named.collect::<Vec<_>>());
+        Report::new(&self.id, self.status, &self.value, &steps, error.as_deref(), self.usage, &self.waiting)
+            .serialize(serializer)
     }
-}
-
-/// What `--json` prints.
-pub(crate) fn report(
-    id: &str,
-    status: Status,
-    output: &Value,
-    steps: IndexMap<String, Value>,
-    error: Option<String>,
-    usage: Usage,
-    waiting: &[Question],
-) -> Value {
-    let waiting: Vec<_> =
-        waiting.iter().map(|question| json!({ "id": question.id, "value": question.value })).collect();
-    json!({ "run": id, "status": status, "output": output, "steps": steps, "error": error, "usage": usage, "waiting": waiting })
-}
-
-/// Each name's last value, and the usage of all its runs. A name in the flow's own file hides one in a used file.
-pub(crate) fn named_steps(steps: impl Iterator<Item = StepRecord>) -> IndexMap<String, Value> {
-    let mut steps: Vec<_> = steps.collect();
-    steps.sort_by_cached_key(|step| (step.is_used, path_order(&step.path)));
-    let mut named = IndexMap::<String, (Option<Data>, Usage, bool)>::new();
-    for StepRecord { name, outcome, usage, is_used, .. } in steps {
-        let Some(name) = name else { continue };
-        let (value, total, was_used) = named.entry(name).or_insert((None, Usage::default(), is_used));
-        if *was_used == is_used {
-            *value = if let Outcome::Value(value) = outcome { Some(value) } else { None };
-            *total += usage.unwrap_or_default();
-        }
-    }
-    named.into_iter().map(|(name, (value, usage, _))| (name, json!({ "value": value, "usage": usage }))).collect()
 }
 
 /// Why a run gave no value.

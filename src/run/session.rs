@@ -19,6 +19,7 @@ use crate::flow::{Budget, Path};
 use crate::host::{EmbeddingParts, Journalled, Ledger, Live, Recorder, Recording, Replay, Reuse};
 use crate::interpret::{Answer, Answered, Cap, Failure, FailureKind, Host, Stop, interpret};
 use crate::journal::{Ending, Journal, JournalState, Record, Setup, Status, Store, StoredEffects};
+use crate::model::Usage;
 use crate::source::Diagnostics;
 
 /// A run or a batch that is open in this process.
@@ -29,7 +30,7 @@ pub(crate) struct Session<'a> {
     /// What the journal held when the run was resumed. `None` for a new run.
     pub journal_state: Mutex<Option<JournalState>>,
     pub input: Data,
-    flow: &'a Checked,
+    pub flow: &'a Checked,
     /// The budget of the whole run or batch, and then that of each row.
     budgets: [Budget; 2],
     /// How many rows of a batch share the run's budget at a time.
@@ -52,6 +53,10 @@ impl<'a> Session<'a> {
             Start::Resume(id) => (id.clone(), Some(store("resuming")?.reopen(&id).map_err(Error::invalid)?)),
             Start::Reopened(journal, journal_state) => (journal.id.clone(), Some((journal, *journal_state))),
         };
+        if held.as_ref().is_some_and(|(_, state)| state.is_batch() == Some(!options.is_batch)) {
+            let kind = if options.is_batch { "a single run" } else { "a batch" };
+            return Err(Error::invalid(format!("`{id}` is {kind}, so resume it as one")));
+        }
         let setup = match &held {
             Some((_, journal_state)) => Setup {
                 budget: options.budget.or(journal_state.setup.budget),
@@ -128,6 +133,7 @@ impl<'a> Session<'a> {
             keep: options.keep,
             warn: options.warn,
             steps: Mutex::default(),
+            row_usage: Mutex::default(),
             journal: journal.clone().filter(|_| !options.is_batch).map(|journal| (journal, stored_steps)),
             start: tokio::time::Instant::now(),
         });
@@ -179,6 +185,11 @@ impl<'a> Session<'a> {
             recorder.recording.lock().failed = true;
         }
         result
+    }
+
+    /// What the `row` that has just been interpreted used. `None` if it made no model call.
+    pub fn take_usage_of(&self, row: usize) -> Option<Usage> {
+        self.observers.row_usage.lock().remove(&row)
     }
 
     pub fn is_recorded(&self) -> bool {

@@ -15,7 +15,7 @@ use super::catalog::Ready;
 use super::{ApiError, Server};
 use crate::data::{Schema, as_text};
 use crate::journal::Status;
-use crate::run::trace::Trace;
+use crate::run::Trace;
 
 /// The tool that gives the result of a run that had to wait. There is no tool for answering a question, since a model
 /// must not give approvals.

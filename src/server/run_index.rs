@@ -12,7 +12,7 @@ use super::{ApiError, Server};
 use crate::data::text::excerpt;
 use crate::interpret::Question;
 use crate::journal::{Opening, RunSummary, Status, Store};
-use crate::run::trace::Trace;
+use crate::run::Trace;
 
 /// How often a run that another process is running is polled.
 pub(super) const POLL: Duration = Duration::from_millis(200);

@@ -3,26 +3,20 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::{FileReport, TestReport};
 use crate::data::text::escape_controls;
-use crate::source::Diagnostics;
 
-/// The results of one test file.
-pub(crate) struct FileReport {
-    pub name: String,
-    /// The result of each case, or the errors that kept the file from running.
-    pub cases: Result<Vec<CaseReport>, Diagnostics>,
+impl TestReport {
+    /// The results as JUnit XML.
+    pub fn to_junit(&self) -> String {
+        xml(&self.files)
+    }
 }
 
-pub(crate) struct CaseReport {
-    pub name: String,
-    pub time: Duration,
-    /// The case's failures; empty if it passed.
-    pub failures: Diagnostics,
-}
-
-pub(crate) fn xml(files: &[FileReport]) -> String {
+fn xml(files: &[FileReport]) -> String {
     let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"nestflow\">\n".to_owned();
-    for FileReport { name: file, cases } in files {
+    for FileReport { path, cases } in files {
+        let file = &path.display().to_string();
         let (cases, kind) = match cases {
             Ok(cases) => (cases.iter().map(|case| (&case.name, case.time, &case.failures)).collect(), "failure"),
             Err(problems) => (vec![(file, Duration::ZERO, problems)], "error"),

@@ -18,10 +18,10 @@ use crate::run::Job;
 use crate::source::{Diagnostics, Shape, Source};
 
 impl Suite {
-    pub fn load(path: &Path) -> Result<Self, Diagnostics> {
+    pub fn load(path: &Path, registry: &Registry) -> Result<Self, Diagnostics> {
         let mut file = read(&Source::read(path)?)?;
         let job = job(&file, path)?;
-        let flow = offline(&job, &ModelChoice::default())?;
+        let flow = offline(&job, registry, &ModelChoice::default())?;
         let outline = Arc::new(Outline::of(&flow));
         let mut checker = TestChecker { outline: &outline, problems: Vec::new() };
         let real: Arc<[_]> = file.real.as_deref().unwrap_or_default().into();
@@ -32,7 +32,8 @@ impl Suite {
         let shared = checker.rules(file.replies, file.functions, file.answers).into();
         let (names, replaying) = Default::default();
         let has_snapshot = file.snapshot;
-        let mut cases = Cases { path, job, flow, outline: &outline, real, shared, has_snapshot, names, replaying };
+        let mut cases =
+            Cases { path, registry, job, flow, outline: &outline, real, shared, has_snapshot, names, replaying };
         let cases = file.cases.drain(..).map(|case| cases.case(case, &mut checker)).collect();
         let problems = checker.problems;
         if problems.is_empty() { Ok(Self { outline, cases }) } else { Err(problems.into()) }
@@ -42,6 +43,7 @@ impl Suite {
 /// What the cases of one file share.
 struct Cases<'a> {
     path: &'a Path,
+    registry: &'a Registry,
     job: Job,
     flow: Arc<Checked>,
     outline: &'a Arc<Outline>,
@@ -91,8 +93,10 @@ impl Cases<'_> {
     fn replaying(&mut self, recording: &Path) -> Result<Arc<Checked>, String> {
         let models = Recording::read(recording)?.models;
         if !self.replaying.contains_key(&models) {
-            self.replaying
-                .insert(models.clone(), offline(&self.job, &models).map_err(|problems| problems.to_string())?);
+            self.replaying.insert(
+                models.clone(),
+                offline(&self.job, self.registry, &models).map_err(|problems| problems.to_string())?,
+            );
         }
         Ok(self.replaying[&models].clone())
     }
@@ -114,8 +118,8 @@ fn job(file: &TestFile, path: &Path) -> Result<Job, Diagnostics> {
 }
 
 /// Checks the flow with a mock model as the backend, so that no model name resolves to a real provider.
-fn offline(job: &Job, models: &ModelChoice) -> Result<Arc<Checked>, Diagnostics> {
-    Ok(job.check(Registry::new().backend(ScriptedModel::new()).choosing_as(models))?.1.into())
+fn offline(job: &Job, registry: &Registry, models: &ModelChoice) -> Result<Arc<Checked>, Diagnostics> {
+    Ok(job.check(registry.clone().backend(ScriptedModel::new()).with_recorded_models(models))?.1.into())
 }
 
 fn beside(test_file: &Path, name: &str) -> PathBuf {

@@ -1,4 +1,4 @@
-//! `nestflow test`: offline regression tests, written in files beside their flows.
+//! Offline regression tests, written in files beside their flows.
 //!
 //! A [`Suite`] holds the cases of one file. A case's [`Script`] mocks models, functions and people. It answers by path
 //! and request alone, so any host can run the case. [`Case::run`] runs it in this process, and [`Case::failures`]
@@ -7,11 +7,13 @@
 mod expect;
 mod find;
 mod format;
-pub(crate) mod junit;
+mod junit;
 mod load;
 mod local;
 mod outline;
+mod report;
 mod rules;
+mod runner;
 mod script;
 mod snapshot;
 
@@ -22,6 +24,8 @@ pub(crate) use find::test_files;
 pub(crate) use format::schema;
 pub(crate) use local::CaseResult;
 pub(crate) use outline::{Coverage, Outline};
+pub use report::{CaseReport, FileReport, TestReport};
+pub use runner::Tests;
 pub(crate) use script::Script;
 pub(crate) use snapshot::Snapshots;
 

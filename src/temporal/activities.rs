@@ -63,7 +63,7 @@ impl Effects {
             cached.admit(&request.model).map_err(|cause| FailureKind::Account.stop(cause))?;
             cached.live().call_reserved(&wire::path(&path), &request, retries).await
         };
-        Ok(Wire(with_heartbeats(&context, work).await?.unwrap_or_else(Attempted::not_at_all)))
+        Ok(Wire(with_heartbeats(&context, work).await?.unwrap_or_else(Attempted::not_sent)))
     }
 
     #[activity(name = "nestflow-function")]

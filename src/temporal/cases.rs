@@ -12,7 +12,7 @@ use crate::data::Digest;
 use crate::interpret::Outcome;
 use crate::journal::Store;
 use crate::registry::Registry;
-use crate::run::trace::TraceEntry;
+use crate::run::TraceEntry;
 use crate::run::{Keep, Run};
 use crate::source::{Diagnostic, Diagnostics, Source};
 use crate::suite::{Case, CaseResult, Suite, test_files};
@@ -26,7 +26,7 @@ async fn every_case_ends_as_it_does_locally_with_the_workflow_cache_on_and_off()
     for cached_runs in [1000, 0] {
         let cluster = &Cluster::connect(&address).await.unwrap().task_queue(Store::fresh_id());
         let flow_cache = &Arc::new(FlowCache::new(Registry::new(), Vec::new()));
-        let cases: Vec<_> = files.iter().flat_map(|file| Suite::load(file).unwrap().cases).collect();
+        let cases: Vec<_> = files.iter().flat_map(|file| Suite::load(file, &Registry::new()).unwrap().cases).collect();
         assert!(!cases.is_empty());
         let mut differences = Vec::new();
         let compare = async {

@@ -16,7 +16,7 @@ use super::wire::Wire;
 use super::workflow::{RUNNING, Running, WAITING};
 use super::{Cluster, WorkflowState};
 use crate::journal::{Reader, Status};
-use crate::run::trace::Trace;
+use crate::run::Trace;
 
 /// How long a client's exclusive claim to resume an execution lasts. It keeps two clients from both resuming it.
 const CLAIM: Duration = Duration::from_secs(60);

@@ -83,7 +83,7 @@ impl FlowCache {
         &self,
         Submission { flow, agents, used, models, sampling, format }: &Submission,
     ) -> Result<Checked, Diagnostics> {
-        let mut registry = self.registry.clone().choosing_as(models);
+        let mut registry = self.registry.clone().with_recorded_models(models);
         registry.is_format_1 = format.is_none();
         registry.model = models.model.clone().or(registry.model);
         registry.settings.temperature = sampling.temperature.or(registry.settings.temperature);

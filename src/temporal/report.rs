@@ -48,7 +48,10 @@ impl Report {
                 name: site.name.clone(),
                 origin: site.origin.0.clone(),
             });
-        let steps = steps.into_iter().map(|step| (StepRecord::from(&step), step.tools, step.cached)).collect();
+        let steps = steps
+            .into_iter()
+            .map(|step| (StepRecord { tools: Vec::new(), ..StepRecord::from(&step) }, step.tools, step.cached))
+            .collect();
         Self { status, value, steps, usage, failure, blamed, waiting, is_spent, warnings }
     }
 

@@ -85,6 +85,13 @@ impl Process {
         Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
     }
 
+    /// Whether it has installed a handler for SIGINT, which is bit 2 of the mask that Linux shows.
+    fn handles_ctrl_c(&self) -> bool {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.as_ref().unwrap().id())).unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+        u64::from_str_radix(mask.trim(), 16).unwrap() & 2 != 0
+    }
+
     fn signal(&self, name: &str) {
         let id = self.0.as_ref().unwrap().id().to_string();
         assert!(Command::new("kill").args(["-s", name, &id]).status().unwrap().success());

@@ -18,14 +18,14 @@ use crate::model::Reply;
 
 const MEMORY_BYTES: u64 = 256 << 20;
 /// How long the cache is bypassed after it fails.
-const REST: Duration = Duration::from_secs(30);
+const BYPASS_AFTER_ERROR: Duration = Duration::from_secs(30);
 
 /// A cache of accepted model replies. Clones share their contents. If it fails, the run warns and goes on without it.
 #[derive(Clone)]
 pub struct Cache {
     backend: Arc<Backend>,
     lifetime: Duration,
-    resting_until: Arc<Mutex<Option<Instant>>>,
+    bypassed_until: Arc<Mutex<Option<Instant>>>,
 }
 
 enum Backend {
@@ -80,7 +80,7 @@ impl Cache {
     }
 
     fn new(backend: Backend) -> Self {
-        Self { backend: backend.into(), lifetime: Duration::from_secs(7 * 24 * 3600), resting_until: Arc::default() }
+        Self { backend: backend.into(), lifetime: Duration::from_secs(7 * 24 * 3600), bypassed_until: Arc::default() }
     }
 
     pub(super) async fn get(&self, key: Digest, warn: &(dyn Fn(String) + Sync)) -> Option<Reply> {
@@ -128,11 +128,11 @@ impl Cache {
 
     async fn guarded<T>(&self, work: impl Future<Output = io::Result<T>>, warn: &(dyn Fn(String) + Sync)) -> Option<T> {
         let is_resting = |until: &Option<Instant>| until.is_some_and(|until| Instant::now() < until);
-        if is_resting(&self.resting_until.lock()) {
+        if is_resting(&self.bypassed_until.lock()) {
             return None;
         }
         let rest = |error| {
-            if !is_resting(&self.resting_until.lock().replace(Instant::now() + REST)) {
+            if !is_resting(&self.bypassed_until.lock().replace(Instant::now() + BYPASS_AFTER_ERROR)) {
                 warn(format!("the cache is not working, so the run goes on without it: {error}"));
             }
         };

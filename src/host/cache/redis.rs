@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use crate::data::Digest;
 
 /// The timeout of one Redis command. A cache that is slower than this is worse than no cache.
-const WORKER_WAIT: Duration = Duration::from_secs(2);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Redis {
     client: Client,
@@ -32,7 +32,7 @@ impl Redis {
 
     async fn query<T: FromRedisValue>(&self, command: &Cmd) -> io::Result<T> {
         let exchange = async { command.query_async(&mut self.connect().await?).await };
-        let result = tokio::time::timeout(WORKER_WAIT, exchange)
+        let result = tokio::time::timeout(COMMAND_TIMEOUT, exchange)
             .await
             .map_err(|_| "no answer".to_owned())
             .and_then(|result| result.map_err(|error| error.to_string()));

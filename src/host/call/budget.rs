@@ -29,14 +29,14 @@ impl Live<'_> {
         let result = loop {
             let mut reservation = match self.ledger.reserve(chat, route, cut_off.as_ref().map(|cut| cut.limit)).await {
                 Ok(reservation) => reservation,
-                Err(stop) => break self.settle_for(cut_off, stop, chat),
+                Err(stop) => break self.accept_truncated(cut_off, stop, chat),
             };
             let attempts = self.with_retries(chat, route, &mut reservation, &mut retries);
             let reply = match attempts.instrument(span.clone()).await {
                 Ok(Some(reply)) => reply,
                 Ok(None) => continue,
                 // A model with an unknown maximum may reject a raised token limit. Fall back on the cut-off reply.
-                Err(stop) if is_above_usual(&reservation, route) => break self.settle_for(cut_off, stop, chat),
+                Err(stop) if is_above_usual(&reservation, route) => break self.accept_truncated(cut_off, stop, chat),
                 Err(stop) => break Err(stop),
             };
             reservation.note_length(chat, &reply);
@@ -61,7 +61,7 @@ impl Live<'_> {
     }
 
     /// Returns the cut-off reply if no longer one can be had and the node accepts it. Otherwise returns `stop`.
-    fn settle_for(
+    fn accept_truncated(
         &self,
         cut_off: Option<Box<CutOff>>,
         stop: Stop,

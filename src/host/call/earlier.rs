@@ -13,11 +13,11 @@ use crate::interpret::{Chat, Event, ReplyDisposition, Stop};
 use crate::model::{Finish, Reply, Request, Route};
 
 /// For each request key, the paths that have looked it up in the cache. A path's index is its sample number.
-type Askers = HashMap<Digest, IndexSet<String>>;
+type PathsByKey = HashMap<Digest, IndexSet<String>>;
 
 /// Numbers the equal requests of one run or row, so that each gets its own cache entry and they stay distinct samples.
 #[derive(Default)]
-pub(in crate::host) struct Samples(Mutex<HashMap<Option<usize>, Askers>>);
+pub(in crate::host) struct Samples(Mutex<HashMap<Option<usize>, PathsByKey>>);
 
 impl Samples {
     fn cache_key(&self, request: &Request, path: &Path, route: &Route) -> Digest {

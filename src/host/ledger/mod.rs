@@ -45,10 +45,10 @@ struct Account {
     held: Amount,
 }
 
-enum Room<'a> {
+enum Admission<'a> {
     Reserved(Reservation<'a>),
     /// The call must wait, because calls in flight have reserved what it needs of this budget.
-    HeldUnder(&'a Cap),
+    BlockedBy(&'a Cap),
 }
 
 /// One call's reservation in all of its budgets. Dropping it settles it, at the worst case if the usage is unknown.
@@ -125,9 +125,9 @@ impl Ledger {
         loop {
             let settled = self.settled.notified();
             match self.try_reserve(chat, &quote, route, outgrown)? {
-                Room::Reserved(reservation) => return Ok(reservation),
-                Room::HeldUnder(cap) if first_for.as_ref().is_some_and(|(id, _)| *id == &cap.id) => settled.await,
-                Room::HeldUnder(cap) => {
+                Admission::Reserved(reservation) => return Ok(reservation),
+                Admission::BlockedBy(cap) if first_for.as_ref().is_some_and(|(id, _)| *id == &cap.id) => settled.await,
+                Admission::BlockedBy(cap) => {
                     drop((first_for.take(), settled));
                     let queue = self.totals.lock().queues.entry(cap.id.clone()).or_default().clone();
                     first_for = Some((&cap.id, queue.lock_owned().await));
@@ -149,7 +149,7 @@ impl Ledger {
         quote: &Quote,
         route: &Route,
         outgrown: Option<u64>,
-    ) -> Result<Room<'a>, Stop> {
+    ) -> Result<Admission<'a>, Stop> {
         let mut totals = self.totals.lock();
         let account = |cap: &Cap| totals.accounts.get(&cap.id).copied().unwrap_or_default();
         let accounts: Vec<_> = chat.caps.iter().map(|cap| (*cap, self.budget_of(cap), account(cap))).collect();
@@ -166,7 +166,7 @@ impl Ledger {
             // The budget is exhausted. Let calls in flight finish first: they are paid for, and a resume can use them.
             let next = outgrown.is_none().then(|| quote.amount(needed));
             return if account.held.calls > 0 {
-                Ok(Room::HeldUnder(tightest))
+                Ok(Admission::BlockedBy(tightest))
             } else {
                 Err(self.over(tightest, account.spent, next))
             };
@@ -187,14 +187,14 @@ impl Ledger {
             account.held.calls == 0 || quote.affordable(*budget, used) >= Some(output)
         };
         if let Some((cap, ..)) = accounts.iter().find(|entry| !fits_now(entry)) {
-            return Ok(Room::HeldUnder(cap));
+            return Ok(Admission::BlockedBy(cap));
         }
         let worst = quote.amount(output);
         chat.caps.iter().for_each(|cap| totals.accounts.entry(cap.id.clone()).or_default().held += worst);
         let mut reservation = self.no_reservation();
         reservation.caps = chat.caps.iter().map(|cap| cap.id.clone()).collect();
         (reservation.worst, reservation.limit) = (Some(worst), limit);
-        Ok(Room::Reserved(reservation))
+        Ok(Admission::Reserved(reservation))
     }
 
     /// The cap's budget, as far as a resume has raised it.

@@ -72,11 +72,11 @@ impl Quote {
         let one_part_in = |parts: u64| max / parts.min(calls_left);
         let usual = USUAL_REPLY.min(one_part_in(width.saturating_mul(2).max(4)));
         // A retry pays for the prompt again, so a share that costs less than the prompt would save little.
-        let as_dear_as_prompt = match budget.tokens {
+        let prompt_cost_in_output_tokens = match budget.tokens {
             Some(_) => self.input_tokens,
             None => (self.input_usd / self.usd_per_output_token) as u64,
         };
-        one_part_in(PARTS.saturating_mul(width)).max(usual).max(as_dear_as_prompt).max(LEAST_SHARE)
+        one_part_in(PARTS.saturating_mul(width)).max(usual).max(prompt_cost_in_output_tokens).max(LEAST_SHARE)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Engine {
     chat: ChatTemplate,
     vocabulary: Vocabulary,
     /// The tokens of the last prompt that are still in the network's key-value cache.
-    remembered: Vec<u32>,
+    cached_prompt: Vec<u32>,
 }
 
 impl Engine {
@@ -34,7 +34,7 @@ impl Engine {
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
         let end = tokenizer.token_to_id(&chat.end_token).context("it names no end token")?;
         let vocabulary = Vocabulary::new(&tokenizer, end).context("its tokenizer is not supported")?;
-        Ok(Self { network: Network::new(config, tensors)?, tokenizer, chat, vocabulary, remembered: Vec::new() })
+        Ok(Self { network: Network::new(config, tensors)?, tokenizer, chat, vocabulary, cached_prompt: Vec::new() })
     }
 
     /// Writes a reply, sending each piece to `listener` and giving up once that is closed.
@@ -93,18 +93,18 @@ impl Engine {
     ///
     /// It keeps whole batches only: other boundaries would round differently, and a seed would not repeat its reply.
     fn keep_shared_start(&mut self, prompt: &[u32]) -> usize {
-        let shared = self.remembered.iter().zip(prompt).take_while(|(old, new)| old == new).count();
-        self.remembered.truncate(shared.min(prompt.len() - 1) / BATCH * BATCH);
-        self.remembered.len()
+        let shared = self.cached_prompt.iter().zip(prompt).take_while(|(old, new)| old == new).count();
+        self.cached_prompt.truncate(shared.min(prompt.len() - 1) / BATCH * BATCH);
+        self.cached_prompt.len()
     }
 
     /// Reads the rest of `prompt`, and scores the reply's first token.
     fn read_prompt(&mut self, prompt: &[u32], listener: &UnboundedSender<String>) -> Result<Vec<f32>> {
         let mut scores = Vec::new();
-        for batch in prompt[self.remembered.len()..].chunks(BATCH) {
+        for batch in prompt[self.cached_prompt.len()..].chunks(BATCH) {
             ensure!(!listener.is_closed(), "cancelled");
-            scores = self.network.read(batch, self.remembered.len())?;
-            self.remembered.extend(batch);
+            scores = self.network.read(batch, self.cached_prompt.len())?;
+            self.cached_prompt.extend(batch);
         }
         Ok(scores)
     }

@@ -18,7 +18,7 @@ use super::auth::header;
 use super::{Served, joined};
 use crate::interpret::Question;
 use crate::journal::{Record, Status};
-use crate::run::trace::TraceEntry;
+use crate::run::TraceEntry;
 use crate::server::active_run::State;
 use crate::server::run_index::{POLL, heading};
 use crate::server::{ApiError, Server};

@@ -16,6 +16,7 @@ use crate::flow::Trigger;
 use crate::load::{Loaded, load};
 use crate::registry::Registry;
 use crate::registry::builtin::Builtin;
+use crate::render::Diagram;
 use crate::run::Job;
 use crate::server::catalog::{Ready, name_of, version_of};
 use crate::server::{ApiError, Server};
@@ -64,7 +65,7 @@ fn trigger(flow: &str, name: &str, trigger: &Trigger) -> Value {
 /// An SVG diagram of as much of the flow as can be loaded, even if it has mistakes.
 pub(super) fn diagram(job: &Job) -> Option<String> {
     let (registry, _) = job.registry(Registry::new()).ok()?;
-    crate::render::svg(&tree_for_drawing(&load(&job.flow).ok()?.flow, &registry)).ok()
+    Diagram::of(&tree_for_drawing(&load(&job.flow).ok()?.flow, &registry)).to_svg().ok()
 }
 
 pub(super) async fn source(server: Served, Path(name): Path<String>) -> Reply {

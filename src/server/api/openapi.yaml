@@ -340,7 +340,13 @@ components:
         steps:
           type: object
           description: Each named node.
-          additionalProperties: { type: object, properties: { value: {}, usage: { $ref: "#/components/schemas/Usage" } } }
+          additionalProperties:
+            type: object
+            properties:
+              value: {}
+              usage: { $ref: "#/components/schemas/Usage" }
+              cached: { type: boolean, description: Whether all its replies came from the cache. }
+              tools: { type: array, items: { type: object }, description: The tools that its model called. }
         error: { type: [string, "null"] }
         usage: { $ref: "#/components/schemas/Usage" }
         waiting:

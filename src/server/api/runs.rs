@@ -70,7 +70,7 @@ pub(super) async fn report(server: Served, Path(id): Path<String>, Query(mode): 
 }
 
 pub(super) async fn trace(server: Served, Path(id): Path<String>) -> Reply {
-    server.blocking(move |server| Ok(Json(server.trace(&id)?.to_json()))).await
+    server.blocking(move |server| Ok(Json(json!(server.trace(&id)?)))).await
 }
 
 /// The diagram of the run's flow, as the flow was when the run started.

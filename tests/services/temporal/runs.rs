@@ -143,7 +143,7 @@ fn ctrl_c_cancels_the_run_and_a_killed_client_does_not() {
     site.nestflow(&["resume", "ID", "--approve"]).exits(2).says("already being run");
 
     let client = site.spawn(&["resume", "ID"]);
-    std::thread::sleep(Duration::from_secs(3));
+    until(30, || client.handles_ctrl_c());
     client.signal("INT");
     client.output().exits(1).says("the run was cancelled");
     until(20, || has_ended(&site));

@@ -47,7 +47,7 @@ enum Block<'a> {
         content: &'a str,
     },
     #[serde(untagged)]
-    AsItCame(&'a Value),
+    Verbatim(&'a Value),
 }
 
 #[derive(Serialize)]
@@ -118,7 +118,7 @@ fn blocks(message: &Message) -> Vec<Block<'_>> {
     if let Some(Value::Array(blocks)) = message.opaque_in(Protocol::Messages) {
         let is_blank =
             |block: &&Value| block["type"] == "text" && block["text"].as_str().unwrap_or_default().trim().is_empty();
-        return blocks.iter().filter(|block| !is_blank(block)).map(Block::AsItCame).collect();
+        return blocks.iter().filter(|block| !is_blank(block)).map(Block::Verbatim).collect();
     }
     if let Some(tool_use_id) = tool_call_id {
         return vec![Block::ToolResult { tool_use_id, content: text }];

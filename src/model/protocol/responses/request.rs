@@ -29,7 +29,7 @@ enum Item<'a> {
         role: Role,
         content: &'a str,
     },
-    AsItCame(&'a Value),
+    Verbatim(&'a Value),
     Other(Value),
 }
 
@@ -67,7 +67,7 @@ fn tool(tool: &ToolSpec) -> Value {
 fn items(message: &Message) -> Vec<Item<'_>> {
     let Message { role, content, attachments, tool_calls, tool_call_id, .. } = message;
     if let Some(Value::Array(output)) = message.opaque_in(Protocol::Responses) {
-        return output.iter().map(Item::AsItCame).collect();
+        return output.iter().map(Item::Verbatim).collect();
     }
     let text = Item::Text { r#type: "message", role: *role, content };
     match role {
