@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::scheduler::{self, Output, fatal};
-use super::{Counts, Row, Rows};
+use super::{Counts, Row, RowSource};
 use crate::data::Data;
 use crate::interpret::Stop;
 use crate::journal::Status;
@@ -34,7 +34,7 @@ struct JsonLines<'a, P> {
 /// Runs the rows and writes their lines in order. `interpret` runs one, and `progress` is told of each.
 pub(crate) async fn run_to_file<F: Future<Output = Result<Data, Stop>>>(
     session: &Session<'_>,
-    rows: &Rows,
+    rows: &RowSource,
     files: &BatchFiles,
     interpret: impl Fn(Data, usize) -> F,
     progress: impl Fn(Counts),

@@ -1,6 +1,6 @@
 //! Runs one flow over many inputs, called rows: as a stream for Rust programs, or from file to file.
 //!
-//! All rows share one journal, in which each path starts with its row's number.
+//! All rows share one journal, in which the path of each step starts with its row's number: `[row 7]/flow/input/0`.
 
 mod finished;
 mod jsonl;
@@ -11,7 +11,7 @@ mod table;
 
 pub(crate) use finished::Finished;
 pub(crate) use jsonl::run_to_file;
-pub(crate) use rows::{Rows, read_input};
+pub(crate) use rows::{RowSource, read_input};
 pub(crate) use scheduler::Counts;
 
 use crate::data::Data;

@@ -1,4 +1,5 @@
-//! The rows of a batch, read one at a time: JSON Lines, a JSON list, a table, or a folder of files.
+//! Reads the inputs of a batch from JSON Lines, a table, a folder of files or a JSON list.
+//! Only a JSON list is loaded whole.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
@@ -15,7 +16,7 @@ use crate::source::{Source, read_text};
 /// How many bytes at the start of a file are examined to detect its format and its separator.
 const START_BYTES: u64 = 64 << 10;
 
-pub(crate) struct Rows {
+pub(crate) struct RowSource {
     path: PathBuf,
     schema: Option<Schema>,
     pub count: u64,
@@ -35,14 +36,14 @@ pub(crate) struct Input {
 pub(crate) type Inputs<'a> = Box<dyn Iterator<Item = Result<Input, String>> + 'a>;
 
 impl Input {
-    /// If `value` is an error, `shown` gives what the output shows as the row's input.
+    /// If `value` is an error, the row fails, and `shown` gives the raw text to report as its input.
     pub fn new(value: Result<Value, String>, shown: impl FnOnce() -> Value) -> Self {
         let error = value.as_ref().err().cloned();
         Self { value: value.unwrap_or_else(|_| shown()).into(), file: None, error }
     }
 }
 
-impl Rows {
+impl RowSource {
     /// Reads through the rows once to count them, so that a broken file is found before anything is spent.
     pub fn open(path: &Path, schema: Option<&Schema>) -> Result<Self, String> {
         let mut rows = Self { path: path.into(), schema: schema.cloned(), count: 0 };

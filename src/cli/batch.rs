@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::arguments::{self, Common};
 use super::run::{absolute, conclude, job, set_up};
 use super::{CliError, Exit, Outcome, output, progress};
-use crate::batch::{Counts, Finished, Rows, run_to_file};
+use crate::batch::{Counts, Finished, RowSource, run_to_file};
 use crate::check::Checked;
 use crate::data::Data;
 use crate::interpret::Stop;
@@ -71,7 +71,7 @@ pub(super) async fn drive(files: &BatchFiles, Prepared { checked, options, .. }:
 pub(super) struct Batch<'a> {
     pub session: Session<'a>,
     files: &'a BatchFiles,
-    rows: Rows,
+    rows: RowSource,
     bar: Option<ProgressBar>,
     start: Instant,
 }
@@ -85,7 +85,7 @@ impl<'a> Batch<'a> {
     ) -> Result<Self, CliError> {
         let start = Instant::now();
         output::diagnostics(flow.warnings());
-        let rows = Rows::open(&files.rows, flow.input_schema.as_ref())?;
+        let rows = RowSource::open(&files.rows, flow.input_schema.as_ref())?;
         if files.out.is_dir() || !files.out.parent().is_some_and(|folder| folder.is_dir()) {
             return Err(
                 format!("cannot write {}: it is a folder, or its folder does not exist", files.out.display()).into()

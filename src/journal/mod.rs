@@ -15,7 +15,7 @@ pub(crate) use reader::{Opening, Reader};
 pub(crate) use record::FORMAT;
 pub(crate) use record::{Amount, Ending, Record, Row, Setup, now_ms};
 pub use record::{Status, StepRecord};
-pub(crate) use reply_lengths::{LimitedReply, ReplyLengths};
+pub(crate) use reply_lengths::{LimitedReply, NodeLengths, ReplyLengths};
 pub(crate) use state::{JournalState, Progress, StoredEffects};
 pub(crate) use store::private_folder;
 pub use store::{RunSummary, Store};

@@ -23,25 +23,35 @@ pub(crate) enum LimitedReply {
     CutOff { call: Digest, limit: u64 },
 }
 
+/// The output tokens of a node's whole replies.
+#[derive(Clone, Default)]
+pub(crate) struct NodeLengths {
+    latest: VecDeque<u64>,
+    pub longest: u64,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct ReplyLengths {
-    /// The output tokens of each node's latest whole replies, by the node's path.
-    whole: HashMap<String, VecDeque<u64>>,
+    /// By the node's path.
+    pub whole: HashMap<String, NodeLengths>,
     /// The highest limit that cut each call's reply off before the run was resumed.
     pub cut_off: HashMap<Digest, u64>,
 }
 
 impl ReplyLengths {
     pub fn add_whole(&mut self, node: String, tokens: u64) {
-        let latest = self.whole.entry(node).or_default();
-        latest.truncate(REMEMBERED - 1);
-        latest.push_front(tokens);
+        let lengths = self.whole.entry(node).or_default();
+        lengths.latest.truncate(REMEMBERED - 1);
+        lengths.latest.push_front(tokens);
+        lengths.longest = lengths.longest.max(tokens);
     }
+}
 
-    /// The length of a long reply of `node`. One outlier is ignored, or it would make every later call reserve as much.
-    pub fn expected(&self, node: &str) -> Option<u64> {
-        let mut lengths = Vec::from(self.whole.get(node)?.clone());
+impl NodeLengths {
+    /// The length of a long recent reply. One outlier is ignored, or it would make every later call reserve as much.
+    pub fn expected(&self) -> u64 {
+        let mut lengths = Vec::from(self.latest.clone());
         lengths.sort_unstable();
-        lengths.iter().rev().nth(usize::from(lengths.len() >= ENOUGH_FOR_AN_OUTLIER)).copied()
+        lengths.iter().rev().nth(usize::from(lengths.len() >= ENOUGH_FOR_AN_OUTLIER)).copied().unwrap_or(0)
     }
 }

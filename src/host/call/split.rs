@@ -12,7 +12,7 @@ use super::retry::failure;
 use crate::data::Digest;
 use crate::flow::Segment;
 use crate::host::{Live, call_key};
-use crate::interpret::{Chat, Stop};
+use crate::interpret::{Chat, FailureKind, Stop};
 use crate::journal::{Journal, Record};
 use crate::model::{Embeddings, Reply, Request, Route, Tokens};
 
@@ -44,23 +44,28 @@ impl Live<'_> {
                 (chat.path.join(Segment::Each("part", index)), Request::embedding(&chat.request.model, texts));
             let part = Chat { path: &path, request: &request, caps: chat.caps.clone(), ..*chat };
             let key = call_key(&part);
-            if let Some(stored) = self.embedding_parts.stored.lock().remove(&key) {
-                return Ok((None, stored));
+            let (stored, _working) = (self.embedding_parts.stored.lock().remove(&key), chat.timers.work());
+            let (new_key, reply) = match stored {
+                Some(reply) => (None, reply),
+                None => (Some(key), self.within_budget(&part, route).await?.0),
+            };
+            let embeddings = Embeddings::try_from(reply).map_err(|error| failure(&request.model, &error))?;
+            if embeddings.vectors.len() != texts.len() {
+                return Err(FailureKind::Model.stop("the reply is not one vector for each text"));
             }
-            let _working = chat.timers.work();
-            self.within_budget(&part, route).await.map(|(reply, _)| (Some(key), reply))
+            Ok((new_key, embeddings))
         });
         // Mark the outer call as queued, so that only its parts decide whether a timeout pauses.
         let _queued = chat.timers.queue();
         let results: Vec<_> = futures::stream::iter(Vec::from_iter(each)).buffered(PARTS_AT_ONCE).collect().await;
         // The whole call is journalled if it succeeds. If not, the parts that were paid for are, for a resumed run.
         if let Some(journal) = self.embedding_parts.journal.as_ref().filter(|_| results.iter().any(Result::is_err)) {
-            for (key, reply) in results.iter().flatten().filter_map(|(key, reply)| Some(((*key)?, reply))) {
-                journal.write(&Record::EmbeddingPart { key, reply: Cow::Borrowed(reply) })?;
+            for (key, part) in results.iter().flatten().filter_map(|(key, part)| Some(((*key)?, part.clone()))) {
+                journal.write(&Record::EmbeddingPart { key, reply: Cow::Owned(part.into()) })?;
             }
         }
-        let vectors = |(_, reply)| Embeddings::try_from(reply).map_err(|error| failure(&chat.request.model, &error));
-        let answers: Vec<_> = results.into_iter().map(|result| vectors(result?)).collect::<Result<_, _>>()?;
+        let answers: Vec<_> =
+            results.into_iter().map(|result| result.map(|(_, part)| part)).collect::<Result<_, _>>()?;
         let input: Option<u64> = answers.iter().map(|part| Some(part.tokens?.input)).sum();
         let joined = Embeddings {
             tokens: input.map(|input| Tokens { input, ..Tokens::default() }),

@@ -176,8 +176,8 @@ impl Ledger {
                 quote.share(*budget, account.spent, (chat.width / cap.width).max(1) as u64)
             };
             let share = accounts.iter().map(share).min().unwrap_or(affordable);
-            let expected = totals.reply_lengths.expected(&node_path(&chat.path.to_string()));
-            let tokens = token_limit(affordable, share, expected, outgrown, route.output_limits);
+            let lengths = totals.reply_lengths.whole.get(&node_path(&chat.path.to_string()));
+            let tokens = token_limit(affordable, share, lengths, outgrown, route.output_limits);
             Limit { tokens, set_by: (tokens == affordable).then_some(tightest) }
         });
         let output = given.or(limit.map(|limit| limit.tokens)).unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use crate::flow::Budget;
 use crate::interpret::{Chat, FailureKind, Stop};
-use crate::journal::Amount;
+use crate::journal::{Amount, NodeLengths};
 use crate::model::{CacheWrites, OutputLimits, Route, Tokens};
 use crate::registry::UNNAMED_MODEL;
 
@@ -82,26 +82,27 @@ impl Quote {
 
 /// The token limit of a call that has none of its own.
 ///
-/// `affordable` is all that its budgets can pay for, and `share` its share of that. `expected` is the length of a long
-/// reply of its node so far, and `outgrown` a limit that has cut this very reply off.
+/// `affordable` is all that its budgets can pay for, and `share` its share of that. `lengths` are those of its
+/// node's replies so far, and `outgrown` is a limit that has cut this very reply off.
 pub(super) fn token_limit(
     affordable: u64,
     share: u64,
-    expected: Option<u64>,
+    lengths: Option<&NodeLengths>,
     outgrown: Option<u64>,
     limits: OutputLimits,
 ) -> u64 {
-    let wanted = match (outgrown, expected) {
-        (Some(limit), Some(expected)) if expected >= limit => expected.saturating_mul(2),
+    let wanted = match (outgrown, lengths) {
+        (Some(limit), Some(lengths)) if lengths.longest >= limit => lengths.longest.saturating_mul(2),
         // A model whose own limit is not known may refuse more than the usual one, so that is tried first.
         (Some(limit), _) if limits.max.is_none() && limit < limits.usual / 2 => (limit * GROWTH).min(limits.usual),
         (Some(limit), _) if limits.max.is_none() => limit.saturating_mul(4),
         // If this step were cut off too, little would be left for another, so the call takes all there is.
         (Some(limit), _) if limit.saturating_mul(2 * GROWTH) > affordable => affordable,
         (Some(limit), _) => limit * GROWTH,
-        (None, Some(expected)) => {
-            let ample = expected.saturating_mul(8).max(4 * USUAL_REPLY);
-            share.min(ample).min(limits.usual).max(expected.saturating_mul(2))
+        (None, Some(lengths)) => {
+            let ample = lengths.longest.saturating_mul(8).max(4 * USUAL_REPLY);
+            let accepted = limits.usual.max(lengths.longest.saturating_mul(2));
+            share.min(ample).min(accepted).max(lengths.expected().saturating_mul(2))
         }
         (None, None) => share.min(limits.usual),
     };

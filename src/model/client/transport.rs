@@ -19,7 +19,7 @@ use tokio::time::{Instant, timeout_at};
 use tower::util::BoxCloneSyncService;
 
 use super::error::{from_transport, too_long};
-use super::events::{ResponseBody, is_event_stream};
+use super::events::{ResponseBody, is_event_stream, is_keep_alive};
 use super::{Endpoint, HttpError, headers};
 use crate::limits::OUTPUT_BYTES;
 use crate::model::limiter::Limiter;
@@ -187,7 +187,7 @@ impl BodyReader {
             let Some(part) = part else { return Ok(None) };
             let data =
                 if reader.is_stream { part.strip_prefix(b"data:").unwrap_or_default() } else { &part }.trim_ascii();
-            if !data.is_empty() && !is_keep_alive(data) {
+            if !is_keep_alive(data) {
                 reader.deadline = Instant::now() + reader.timeout;
             }
             Ok(Some((part, reader)))
@@ -213,12 +213,6 @@ impl BodyReader {
             self.pending.0.extend_from_slice(&chunk);
         }
     }
-}
-
-/// Whether an event is Anthropic's `ping` or OpenAI's `keepalive`.
-fn is_keep_alive(data: &[u8]) -> bool {
-    let kind = (data.len() < 80).then(|| serde_json::from_slice::<Value>(data).ok()).flatten();
-    kind.is_some_and(|event| event["type"] == "ping" || event["type"] == "keepalive")
 }
 
 async fn until<T>(

@@ -46,6 +46,7 @@ pub(super) struct Draft {
 impl Draft {
     /// Adds an event, and returns the whole reply if it was the last.
     pub fn add(&mut self, event: Event, on_text: TextSink<'_>) -> Result<Option<Response>, HttpError> {
+        self.has_begun |= event.kind.ends_with(".delta");
         match event.kind.as_str() {
             "response.output_item.added" => {
                 (self.has_begun, self.is_in_commentary) = (true, is_commentary(&event.item))
@@ -54,6 +55,9 @@ impl Draft {
             "response.output_item.done" => self.items.push(event.item),
             "response.completed" | "response.incomplete" | "response.failed" => {
                 let mut whole = event.response.unwrap_or_default();
+                if self.has_begun && !whole.error.is_null() {
+                    return Err(HttpError::in_reply(whole.error, true));
+                }
                 if self.items.len() >= whole.output.as_ref().map_or(0, Vec::len) {
                     whole.output = Some(std::mem::take(&mut self.items));
                 }
