@@ -27,8 +27,7 @@ impl<'a> Execution<'a> {
         concurrency: usize,
     ) -> BoxStream<'a, Result<Row, Error>> {
         let input = |value| {
-            let value = serde_json::to_value(value).map_err(|error| format!("the input is not JSON: {error}"));
-            let value = value.and_then(Data::built);
+            let value = Data::of_input(value);
             Input { error: value.as_ref().err().cloned(), value: value.unwrap_or_else(|_| Data::null()), file: None }
         };
         let (inputs, (mut sender, items)) = (inputs.into_iter().map(input).collect(), mpsc::unbounded());

@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Outcome, output};
+use crate::data::error::root_cause;
 use crate::data::text::{count, escape_controls};
 use crate::journal::Store;
 use crate::limits::FILE_MIB;
@@ -47,11 +48,7 @@ async fn update(source: &str, store: &Store) -> Outcome {
 }
 
 async fn download(url: &str) -> Result<String, String> {
-    let cause = |error: reqwest::Error| {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| (*error).source());
-        causes.last().map(ToString::to_string).unwrap_or_default()
-    };
+    let cause = |error: reqwest::Error| root_cause(&error.without_url()).to_string();
     let request = reqwest::Client::new().get(url).timeout(DOWNLOAD_TIMEOUT);
     let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(cause)?;
     let mut bytes = Vec::new();

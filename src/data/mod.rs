@@ -1,6 +1,7 @@
 //! The JSON values that pass between nodes, with their schemas and digests, and helpers for the text of messages.
 
 mod digest;
+pub(crate) mod error;
 mod extract;
 mod schema;
 mod shared;

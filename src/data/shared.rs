@@ -17,6 +17,11 @@ use crate::limits::{VALUE_DEPTH, VALUE_MIB};
 pub struct Data(Yoke<&'static Value, Arc<Value>>);
 
 impl Data {
+    /// A Rust value as the input of a run, or of a batch's row.
+    pub(crate) fn of_input(input: impl Serialize) -> Result<Self, String> {
+        Self::built(serde_json::to_value(input).map_err(|error| format!("the input is not JSON: {error}"))?)
+    }
+
     /// Wraps a value that a run has built. Fails if the value is over the limit on depth or size.
     pub(crate) fn built(value: Value) -> Result<Self, String> {
         measure(&value, 0, &mut (VALUE_MIB << 20))?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Question, StepId};
+use crate::data::error::{chain, full_message};
 use crate::registry::BoxError;
 use crate::source::{Diagnostic, Place};
 
@@ -104,7 +105,7 @@ impl Failure {
     /// [`ReplyError`](super::ReplyError). A Rust function's or a custom agent's error is kept as it was returned.
     /// A failure that was read from a journal or a recording, or that came from a Temporal worker, has no source.
     pub fn cause<E: Error + 'static>(&self) -> Option<&E> {
-        sources(self).skip(1).find_map(|error| error.downcast_ref())
+        chain(self).skip(1).find_map(|error| error.downcast_ref())
     }
 
     pub(crate) fn caused_by(self, source: impl Into<BoxError>) -> Self {
@@ -113,8 +114,7 @@ impl Failure {
 
     /// The failure of a function that returned `error`. Its message is that of the error and of each of its sources.
     pub(crate) fn of_function(error: BoxError) -> Self {
-        let message = sources(&*error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
-        FailureKind::Function.failure(message).caused_by(error)
+        FailureKind::Function.failure(full_message(&*error)).caused_by(error)
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -148,9 +148,4 @@ impl Error for Failure {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         Some(&***self.source.as_ref()?)
     }
-}
-
-/// `error`, and then each error beneath it.
-fn sources<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |error| (*error).source())
 }

@@ -66,10 +66,7 @@ impl std::ops::Deref for CheckedRef<'_> {
 impl<'a> Execution<'a> {
     /// Sets the flow's `input`.
     pub fn input(self, input: impl Serialize) -> Self {
-        let input = serde_json::to_value(input)
-            .map_err(|error| format!("the input is not JSON: {error}"))
-            .and_then(Data::built);
-        self.try_set(input, |options, input| options.input = Some(input))
+        self.try_set(Data::of_input(input), |options, input| options.input = Some(input))
     }
 
     /// Caps the whole run. Each cap replaces that of the flow's document, and of the run before it was resumed.

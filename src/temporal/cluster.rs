@@ -17,6 +17,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 
 use super::payload_store::PayloadStore;
 use super::{WorkflowState, wire};
+use crate::data::error::root_cause;
 use crate::source::{Diagnostic, Diagnostics};
 
 const CONNECTING: Duration = Duration::from_secs(10);
@@ -143,6 +144,6 @@ pub(super) fn said(status: Status) -> String {
 
 /// The message of the error's innermost cause, which is the informative one. Of a gRPC status, the server's own text.
 pub(super) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    let innermost = root_cause(error);
     innermost.downcast_ref::<Status>().map_or_else(|| innermost.to_string(), |status| said(status.clone()))
 }

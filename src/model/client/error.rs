@@ -2,7 +2,6 @@
 //!
 //! The kind comes from the status and the error's codes. A message may quote the user's data, so only its start is read.
 
-use std::error::Error;
 use std::time::Duration;
 
 use async_openai::error::OpenAIError;
@@ -11,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::headers;
+use crate::data::error::root_cause;
 use crate::data::text::excerpt;
 use crate::data::{as_text, from_json_or_text};
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
@@ -138,7 +138,7 @@ impl From<reqwest::Error> for HttpError {
 }
 
 pub(super) fn from_transport(error: &reqwest::Error) -> ModelError {
-    let root = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
+    let root = root_cause(error);
     let server = error.url().map_or("the server".into(), |url| url.origin().ascii_serialization());
     match root.downcast_ref::<ModelError>() {
         Some(ours) => ours.clone(),

@@ -2,7 +2,6 @@
 
 mod secrets;
 
-use std::error::Error;
 use std::time::Duration;
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, LOCATION, TRANSFER_ENCODING};
@@ -16,6 +15,7 @@ use serde_json::{Map, Value};
 pub(crate) use secrets::SecretHeader;
 
 use super::{BuiltinCall, Written};
+use crate::data::error::full_message;
 use crate::limits::{OUTPUT_BYTES, OUTPUT_MIB};
 use crate::registry::access::Access;
 
@@ -182,9 +182,7 @@ async fn text(mut response: Response) -> Result<String, String> {
 }
 
 fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    full_message(&error.without_url())
 }
 
 #[cfg(test)]
